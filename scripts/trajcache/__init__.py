@@ -1,0 +1,1 @@
+"""Verified training caches from published trajectory data."""
