@@ -1,0 +1,33 @@
+"""How a command talks to its user: messages on stderr and in a log, and errors without a traceback."""
+
+import contextlib
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from trajcache.errors import TrajcacheError
+
+logger = logging.getLogger("trajcache")
+
+
+@contextlib.contextmanager
+def reporting(log: Path | None = None) -> Iterator[None]:
+    terminal = logging.StreamHandler()
+    terminal.addFilter(lambda record: not getattr(record, "shown_by_bar", False))
+    logger.addHandler(terminal)
+    if log is not None:
+        logger.addHandler(logging.FileHandler(log, encoding="utf-8"))
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    # A scheduler cancels with SIGTERM: unwind, so that workers stop and partial files go.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    except (TrajcacheError, OSError) as error:
+        logger.error("error: %s", error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        logger.error("Interrupted. Finished episodes are kept: run again to resume.")
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,49 @@
+"""Progress of a long job: a bar on a terminal, and plain lines everywhere else."""
+
+import logging
+import sys
+import time
+
+from tqdm import tqdm
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+class Progress:
+    """`total` units of work in this job. The bar's time left also counts the `later` units of the jobs after it."""
+
+    def __init__(self, title: str, total: int, unit: str, later: int = 0) -> None:
+        self._title, self._total, self._unit = title, total, unit
+        self._done = 0
+        self._started = self._last_line = time.monotonic()
+        self._bar = tqdm(
+            desc=title,
+            total=total + later,
+            unit=f" {unit}",
+            bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt}, {rate_noinv_fmt}, {remaining} left",
+            smoothing=0,
+            leave=False,
+            disable=not sys.stderr.isatty(),
+        )
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._bar.close()
+        if error_type is None and self._done:
+            logger.info(self._line())
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        self._bar.update(count)
+        if self._done and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            logger.info(self._line(), extra={"shown_by_bar": not self._bar.disable})
+
+    def _line(self) -> str:
+        rate = self._done / (time.monotonic() - self._started)
+        left = tqdm.format_interval((self._total - self._done) / rate)
+        return f"{self._title}: {self._done}/{self._total} {self._unit}, {rate:.1f} {self._unit}/s, {left} left"

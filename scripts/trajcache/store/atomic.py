@@ -1,0 +1,69 @@
+"""Files that appear whole or not at all."""
+
+import contextlib
+import os
+import re
+import secrets
+import socket
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from trajcache.errors import TrajcacheError
+
+_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+_PARTIAL_NAME = re.compile(r"\.trajcache-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{8}\.partial")
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+@contextlib.contextmanager
+def partial_file(target: Path) -> Iterator[BinaryIO]:
+    """Open a new file beside `target`. It is removed on exit, unless it was renamed."""
+    path = target.with_name(f".trajcache-{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Not tempfile, whose files ignore the umask and could not be shared within a lab.
+        with path.open("xb") as file:
+            yield file
+    except OSError as error:
+        raise TrajcacheError(f"{target}: cannot be written: {error.strerror or error}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+@contextlib.contextmanager
+def atomic_write(target: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Write `target` under another name, then rename. `durable=False` is for files that are checked when read."""
+    with partial_file(target) as file:
+        yield file
+        if durable:
+            sync(file)
+        file.close()
+        Path(file.name).replace(target)
+
+
+def sync(file: BinaryIO) -> None:
+    """Get the bytes onto the disk before the name, or a power cut could leave a file of zeros."""
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the partial files that killed processes left in `folder`."""
+    for path in folder.glob(".trajcache-*.partial"):
+        if writer := _PARTIAL_NAME.fullmatch(path.name):
+            with contextlib.suppress(OSError):
+                dead = writer["host"] == _HOST and not _is_running(int(writer["pid"]))
+                if dead or time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    path.unlink()
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True

@@ -1,0 +1,186 @@
+"""A pool of worker processes that notices when one dies or stalls.
+
+`multiprocessing` cannot start workers under another Python version or with their own environment variables, and has
+no watchdog. These workers are plain subprocesses that exchange one JSON object a line with the parent:
+
+    parent: setup                 task                          task ...
+    worker:       {"result": ..}       {"progress": n} ... {"result": ..}       or {"error": message} at any time
+"""
+
+import contextlib
+import json
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from trajcache import launch
+from trajcache.errors import TrajcacheError
+
+Message = dict[str, Any]
+OnProgress = Callable[[int], None]
+
+_POLL_SECONDS = 0.5
+# A worker has one core. Libraries that start a thread for each core of the machine would only compete.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def usable_cores(limit: int | None = None) -> int:
+    """The cores that this process may run on (a cluster job's allocation, not its node), at most `limit`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, limit or cores)
+
+
+@dataclass(eq=False)
+class _Worker:
+    process: "subprocess.Popen[bytes]"
+    unread: bytes = b""
+    silent_seconds: float = 0.0
+
+
+class WorkerPool:
+    """One process for each of `setups`, running `module`, which calls `serve`."""
+
+    def __init__(
+        self,
+        module: str,
+        setups: Sequence[Message],
+        *,
+        stall_seconds: float,
+        python: str | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self._command = launch.command(module, python)
+        self._environment = {**os.environ, **_ONE_THREAD, **(environment or {})}
+        self._setups = setups
+        self._stall_seconds = stall_seconds
+        self._workers: list[_Worker] = []
+        self._available: list[_Worker] = []
+        #: What each worker that can take tasks said of itself when it had started.
+        self.greetings: list[Message] = []
+
+    def __enter__(self) -> "WorkerPool":
+        try:
+            for _ in self._setups:
+                pipe = subprocess.PIPE
+                self._workers.append(_Worker(subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=self._environment)))
+            for worker, greeting in self._exchange(self._workers, iter(self._setups), lambda _: None):
+                if greeting is not None:
+                    self._available.append(worker)
+                    self.greetings.append(greeting)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Workers publish whole files only, so they have nothing to flush, and a hung driver would not exit by itself.
+        for worker in self._workers:
+            worker.process.kill()
+        for worker in self._workers:
+            with contextlib.suppress(BrokenPipeError), worker.process:
+                pass
+
+    def run(self, tasks: Iterable[Message], on_progress: OnProgress = lambda _: None) -> list[Any]:
+        """Hand each task to the next free worker. Return the results in the order in which they arrive."""
+        return [result for _, result in self._exchange(self._available, iter(tasks), on_progress)]
+
+    def _exchange(
+        self, workers: Sequence[_Worker], tasks: Iterator[Message], on_progress: OnProgress
+    ) -> Iterator[tuple[_Worker, Any]]:
+        with selectors.DefaultSelector() as busy:
+            for worker, task in zip(workers, tasks, strict=False):
+                assert worker.process.stdout is not None
+                busy.register(worker.process.stdout, selectors.EVENT_READ, worker)
+                self._send(worker, task)
+            while busy.get_map():
+                for key in self._wait(busy):
+                    for message in self._receive(key.data, key.fd):
+                        if "error" in message:
+                            raise TrajcacheError(message["error"])
+                        if "progress" in message:
+                            on_progress(message["progress"])
+                            continue
+                        if (following := next(tasks, None)) is None:
+                            busy.unregister(key.fileobj)
+                        else:
+                            self._send(key.data, following)
+                        yield key.data, message["result"]
+
+    def _wait(self, busy: selectors.BaseSelector) -> list[selectors.SelectorKey]:
+        started = time.monotonic()
+        ready = [key for key, _ in busy.select(_POLL_SECONDS)]
+        # Time in which the whole job was suspended (Ctrl-Z, or by the scheduler) is not a worker's silence.
+        waited = min(time.monotonic() - started, _POLL_SECONDS)
+        for key in busy.get_map().values():
+            worker: _Worker = key.data
+            worker.silent_seconds = 0.0 if key in ready else worker.silent_seconds + waited
+            if worker.silent_seconds > self._stall_seconds:
+                raise TrajcacheError(
+                    f"worker {worker.process.pid} stalled: no progress for {self._stall_seconds:g} s. Finished "
+                    "episodes are kept: run again to resume, with a larger ogbench.stall_seconds if it was only slow."
+                )
+        return ready
+
+    @staticmethod
+    def _send(worker: _Worker, message: Message) -> None:
+        assert worker.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # The next read reports the worker's death.
+            worker.process.stdin.write(json.dumps(message).encode() + b"\n")
+            worker.process.stdin.flush()
+
+    @staticmethod
+    def _receive(worker: _Worker, descriptor: int) -> list[Message]:
+        received = os.read(descriptor, 1 << 16)
+        if not received:
+            status = worker.process.wait()
+            cause = f"exit status {status}" if status >= 0 else signal.Signals(-status).name
+            if status == -signal.SIGKILL:
+                cause += "; if memory ran out, use fewer cores or ask for more memory"
+            raise TrajcacheError(
+                f"worker {worker.process.pid} died ({cause}). Finished episodes are kept: run again to resume."
+            )
+        *lines, worker.unread = (worker.unread + received).split(b"\n")
+        return [json.loads(line) for line in lines]
+
+
+class Service(Protocol):
+    """The worker's side of a pool."""
+
+    def start(self, setup: Message) -> Message | None:
+        """Get ready and return a greeting, or None to be given no tasks."""
+
+    def handle(self, task: Message, progress: OnProgress) -> Any:
+        """Do one task. Each call of `progress` also tells the watchdog that the worker is alive."""
+
+
+def serve(service: Service) -> None:
+    """Answer the parent until it goes away."""
+    # Keep the pipe to ourselves: whatever libraries print goes to stderr.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+
+    def reply(**message: Any) -> None:
+        try:
+            print(json.dumps(message), file=replies, flush=True)
+        except BrokenPipeError:
+            os._exit(1)
+
+    try:
+        for number, line in enumerate(sys.stdin):
+            request = json.loads(line)
+            if number > 0:
+                reply(result=service.handle(request, lambda count: reply(progress=count)))
+                continue
+            greeting = service.start(request)
+            reply(result=greeting)
+            if greeting is None:
+                return
+    except TrajcacheError as error:
+        reply(error=str(error))
