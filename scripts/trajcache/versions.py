@@ -22,7 +22,9 @@ def simulator_versions(python: str | None = None) -> Versions:
         except metadata.PackageNotFoundError as error:
             raise TrajcacheError(f"{error.name} is not installed. Install it with: pip install ogbench") from None
     try:
-        answer = subprocess.run(launch.command("trajcache.versions", python), capture_output=True, text=True, check=True)
+        answer = subprocess.run(
+            launch.command("trajcache.versions", python), capture_output=True, text=True, check=True
+        )
         return dict(json.loads(answer.stdout))
     except subprocess.CalledProcessError as error:
         cause = (error.stderr.strip().splitlines() or [f"exit status {error.returncode}"])[-1]

@@ -68,7 +68,9 @@ class WorkerPool:
         try:
             for _ in self._setups:
                 pipe = subprocess.PIPE
-                self._workers.append(_Worker(subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=self._environment)))
+                self._workers.append(
+                    _Worker(subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=self._environment))
+                )
             for worker, greeting in self._exchange(self._workers, iter(self._setups), lambda _: None):
                 if greeting is not None:
                     self._available.append(worker)

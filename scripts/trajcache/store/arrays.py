@@ -12,6 +12,8 @@ from typing import IO, Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from trajcache.store.atomic import writing
+
 _SPOOL_IN_MEMORY_BYTES = 16 << 20
 
 
@@ -43,13 +45,20 @@ class Table:
     def append(self, blocks: Mapping[str, NDArray[Any]]) -> None:
         for name, block in blocks.items():
             if name not in self._columns:
-                spool = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY_BYTES, dir=self._spool_folder)  # noqa: SIM115
+                spool = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY_BYTES, dir=str(self._spool_folder))  # noqa: SIM115
                 self._columns[name] = _Column(self._spools.enter_context(spool), block.dtype, block.shape[1:])
             column = self._columns[name]
             if (block.dtype, block.shape[1:]) != (column.dtype, column.row_shape):
                 raise ValueError(f"{name}: rows of {block.dtype} {block.shape[1:]} do not fit the earlier ones")
             column.spool.write(block.tobytes())
             column.rows += len(block)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.spool.tell() for column in self._columns.values())
+
+    def rows(self, name: str) -> int:
+        return self._columns[name].rows
 
     def write_npy(self, name: str, file: Writable) -> None:
         column = self._columns[name]
@@ -68,6 +77,6 @@ class Table:
 @contextlib.contextmanager
 def open_table(spool_folder: Path) -> Iterator[Table]:
     """An empty table, which overflows to nameless files in `spool_folder`."""
-    spool_folder.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as spools:
+    with writing(spool_folder), contextlib.ExitStack() as spools:
+        spool_folder.mkdir(parents=True, exist_ok=True)
         yield Table(spools, spool_folder)

@@ -19,16 +19,24 @@ _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 @contextlib.contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Turn a full disk, a quota or a missing permission into a message that names `target`."""
+    try:
+        yield
+    except OSError as error:
+        raise TrajcacheError(f"{target}: cannot be written: {error.strerror or error}.") from None
+
+
+@contextlib.contextmanager
 def partial_file(target: Path) -> Iterator[BinaryIO]:
     """Open a new file beside `target`. It is removed on exit, unless it was renamed."""
     path = target.with_name(f".trajcache-{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Not tempfile, whose files ignore the umask and could not be shared within a lab.
-        with path.open("xb") as file:
-            yield file
-    except OSError as error:
-        raise TrajcacheError(f"{target}: cannot be written: {error.strerror or error}.") from None
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # Not tempfile, whose files ignore the umask and could not be shared within a lab.
+            with path.open("xb") as file:
+                yield file
     finally:
         with contextlib.suppress(OSError):
             path.unlink()
@@ -43,6 +51,18 @@ def atomic_write(target: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             sync(file)
         file.close()
         Path(file.name).replace(target)
+
+
+def write_once(target: Path, content: bytes) -> None:
+    """Write `target` unless it exists. Of several processes that try at once, one wins."""
+    with partial_file(target) as file:
+        file.write(content)
+        file.close()
+        try:
+            os.link(file.name, target)
+        except OSError:  # It exists, or the file system has no hard links.
+            if not target.exists():
+                Path(file.name).replace(target)
 
 
 def sync(file: BinaryIO) -> None:

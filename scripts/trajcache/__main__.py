@@ -1,0 +1,3 @@
+from trajcache.cli import main
+
+main()

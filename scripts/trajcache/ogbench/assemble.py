@@ -1,0 +1,39 @@
+"""Pixels, step 3: join the pieces into the cache's three files, one episode at a time."""
+
+import json
+import logging
+import shutil
+
+import numpy as np
+
+from trajcache.config import Config
+from trajcache.errors import TrajcacheError
+from trajcache.ogbench.pack import Pack
+from trajcache.ogbench.parts import piece_folder
+from trajcache.ogbench.work import PixelWork
+from trajcache.store.arrays import write_npy_header
+from trajcache.store.provenance import Cache
+
+logger = logging.getLogger(__name__)
+
+
+def assemble(cache: Cache, config: Config, work: PixelWork, parts: int) -> None:
+    pack = Pack.load(work)
+    receipts = [json.loads(work.receipt(part, parts).read_bytes()) for part in range(1, parts + 1)]
+    renderer = receipts[0]["renderer"]
+    pieces = piece_folder(config, pack, renderer)
+    details = {**pack.details, "transitions": pack.transitions, "frame_shape": pack.frame_shape, "renderer": renderer}
+    with cache.publish(pack.recipe, details) as (frames_file, goals_file, meta_file):
+        for file in (frames_file, goals_file):
+            write_npy_header(file, np.uint8, (pack.transitions, *pack.frame_shape))
+        for span in pack.episodes:
+            frames = pieces.read(span.key, span.frames)
+            if frames is None:
+                raise TrajcacheError(f"{pieces.file(span.key)}: missing or damaged. Run again to render it anew.")
+            frames_file.write(frames[:-1].data)
+            frames[:-1] = frames[-1]
+            goals_file.write(frames[:-1].data)
+        with work.meta.open("rb") as meta:
+            shutil.copyfileobj(meta, meta_file)
+    work.remove_claims()
+    logger.info("Wrote %s: %d episodes, %d transitions.", cache, len(pack.episodes), pack.transitions)

@@ -1,0 +1,98 @@
+"""Pixels, step 2: render job i of n draws every n-th episode that has no piece yet."""
+
+import json
+import logging
+import math
+import os
+from collections.abc import Iterator, Sequence
+
+from trajcache.config import Config
+from trajcache.errors import TrajcacheError
+from trajcache.ogbench.pack import Pack, Span
+from trajcache.ogbench.work import PixelWork, pieces_root
+from trajcache.progress import Progress
+from trajcache.render import gl
+from trajcache.render.pieces import PieceFolder
+from trajcache.store.atomic import atomic_write, remove_abandoned, write_once
+from trajcache.store.disk import require_space
+from trajcache.workers import Message, WorkerPool, usable_cores
+
+logger = logging.getLogger(__name__)
+
+
+def render_part(config: Config, work: PixelWork, part: int, parts: int, workers: int | None) -> None:
+    pack = Pack.load(work)
+    episodes = pack.distinct_episodes()
+    share = episodes[part - 1 :: parts]
+    with _start_workers(config, work, max(1, min(usable_cores(workers), len(share)))) as pool:
+        renderer = _agree_on_renderer(pack, work, pool.greetings)
+        pieces = piece_folder(config, pack, renderer)
+        remove_abandoned(pieces.path)
+        missing = [span for span in share if pieces.read(span.key, span.frames) is None]
+        frames = sum(span.frames for span in missing)
+        require_space([(pieces.path, frames * math.prod(pack.frame_shape))])
+        title = f"rendering b{pack.recipe['budget']:04d}" + (f", part {part} of {parts}" if parts > 1 else "")
+        logger.info(
+            f"{title}: {len(missing)} episodes to render, {len(share) - len(missing)} already rendered; "
+            f"{len(pool.greetings)} workers on {renderer['gl_renderer']}"
+        )
+        later = sum(span.frames for span in set(episodes) - set(share) if not pieces.file(span.key).exists())
+        with Progress(title, frames, "frames", later) as progress:
+            batches = _batches(missing, pool.greetings[0]["batch_frames"])
+            pool.run(({"pieces": str(pieces.path), "spans": batch} for batch in batches), progress.advance)
+    with atomic_write(work.receipt(part, parts)) as file:
+        file.write(json.dumps({"renderer": renderer}).encode())
+
+
+def piece_folder(config: Config, pack: Pack, renderer: dict[str, str]) -> PieceFolder:
+    identity = {name: pack.recipe[name] for name in ("format", "env", "renderer", "versions")}
+    return PieceFolder.of(pieces_root(config), {**identity, "driver": renderer}, pack.frame_shape)
+
+
+def _start_workers(config: Config, work: PixelWork, count: int) -> WorkerPool:
+    settings = config.ogbench
+    was_given_a_gpu = any(os.environ.get(name) for name in ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))
+    setup = {
+        "env": settings.env,
+        "renderer": settings.renderer,
+        "qpos": str(work.qpos),
+        "require_gpu": was_given_a_gpu if settings.require_gpu is None else settings.require_gpu,
+    }
+    return WorkerPool(
+        "trajcache.render.worker",
+        [{**setup, "slot": slot} for slot in range(count)],
+        stall_seconds=settings.stall_seconds,
+        python=settings.interpreter,
+        environment=gl.driver_environment(),
+    )
+
+
+def _agree_on_renderer(pack: Pack, work: PixelWork, greetings: Sequence[Message]) -> dict[str, str]:
+    """Make sure, before any frame is drawn, that all workers of all jobs draw alike."""
+    claim = work.claim(pack.token)
+    write_once(claim, json.dumps(greetings[0]["identity"]).encode())
+    renderer: dict[str, str] = json.loads(claim.read_bytes())
+    expected = {"identity": renderer, "versions": pack.recipe["versions"], "frame_shape": list(pack.frame_shape)}
+    for greeting in greetings:
+        for name, value in expected.items():
+            if greeting[name] != value:
+                raise TrajcacheError(
+                    f"this job would render with {greeting[name]}, but the rest of the cache has {value}, and their "
+                    "pixels differ. Give all render jobs one environment and one type of GPU (gpu_model in "
+                    "profiles/slurm/profile.yaml)."
+                )
+    return renderer
+
+
+def _batches(episodes: Sequence[Span], batch_frames: int) -> Iterator[list[Span]]:
+    """Group short episodes into the renderer's batches. The longest go first, so that the workers end together."""
+    batch: list[Span] = []
+    frames = 0
+    for span in sorted(episodes, key=lambda span: -span.frames):
+        if batch and frames + span.frames > batch_frames:
+            yield batch
+            batch, frames = [], 0
+        batch.append(span)
+        frames += span.frames
+    if batch:
+        yield batch

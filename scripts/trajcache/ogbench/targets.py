@@ -1,0 +1,131 @@
+"""The caches of one budget: where their episodes come from, where they go, and whether they are up to date.
+
+The planner imports this module, so it needs no numpy.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trajcache.config import MAX_BUDGET, Config
+from trajcache.errors import TrajcacheError
+from trajcache.ogbench.release import PIXEL_ARRAYS, STATE_ARRAYS, fingerprint, read_subset, subset_path
+from trajcache.store.provenance import Cache, Recipe
+from trajcache.versions import Versions, simulator_versions
+
+DEFAULT_RELEASE = Path("data/bucket/ogbench-cube-success-1000-v1")
+
+# Raise one of these when a change to the code changes the bytes: the caches that it made are then rebuilt.
+_COLLECTION_FORMAT = 1
+_STATE_FORMAT = 1
+_PIXEL_FORMATS = {"env": 1, "fast": 1}
+
+
+@dataclass(frozen=True)
+class Source:
+    root: Path
+    #: How the episodes are collected here, or None for a user's release.
+    collection: dict[str, Any] | None = None
+
+    @property
+    def origin(self) -> str:
+        return "release" if self.collection is None else "collected"
+
+    @property
+    def notice(self) -> str:
+        return (
+            f"The episodes are collected here with OGBench's oracle, in {self.root}: there is no release at "
+            f"{DEFAULT_RELEASE}. To use a release instead, set ogbench.root (on the command line, --root)."
+        )
+
+    def details(self) -> dict[str, Any]:
+        collected = {} if self.collection is None else {"note": self.notice, **self.collection}
+        return {"source": {"root": str(self.root.absolute()), **collected}}
+
+
+def find_source(config: Config, versions: Versions | None = None) -> Source:
+    """`versions` are those that collection will run under, if not this interpreter's."""
+    settings = config.ogbench
+    if settings.root is not None:
+        return Source(settings.root)
+    # A dangling link is a release on a disk that is not mounted: an error, not a reason to collect.
+    if any(path.is_symlink() and not path.exists() for path in DEFAULT_RELEASE.parents) or os.path.lexists(
+        DEFAULT_RELEASE
+    ):
+        return Source(DEFAULT_RELEASE)
+    versions = versions or simulator_versions()
+    parts = [settings.state_env, f"seed{settings.seed}", *map("".join, versions.items()), f"v{_COLLECTION_FORMAT}"]
+    collection = {"env": settings.state_env, "seed": settings.seed, "versions": versions}
+    return Source(config.cache_dir / "collected" / "_".join(parts), collection)
+
+
+@dataclass(frozen=True)
+class Target:
+    cache: Cache
+    source: Source
+    budget: int
+    #: The arrays of each archive that the cache is made from.
+    arrays: tuple[str, ...]
+    settings: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.budget <= MAX_BUDGET:
+            raise TrajcacheError(f"a budget is a number of episodes from 1 to {MAX_BUDGET}, not {self.budget}.")
+
+    def recipe(self, episodes: str) -> Recipe:
+        return {**self.settings, "budget": self.budget, "origin": self.source.origin, "episodes": episodes}
+
+    def is_current(self, *, read_only: bool = False) -> bool:
+        """Whether building would change nothing. Raises if building cannot start, or would destroy something."""
+        root, is_collected = self.source.root, self.source.collection is not None
+        if not is_collected and not root.is_dir():
+            raise TrajcacheError(
+                f"{root}: the release folder does not exist. Correct ogbench.root (on the command line, --root), or "
+                "leave it unset to collect episodes here."
+            )
+        existing = self.cache.inspect(read_only=read_only)
+        if is_collected and existing and existing.recipe.get("origin") != "collected":
+            raise TrajcacheError(
+                f"{self.cache}: built from a release (see {self.cache.sidecar.name}), and not to be replaced by "
+                "collected episodes. Set ogbench.root to that release, or move the cache away."
+            )
+        if is_collected and not subset_path(root, self.budget).exists():
+            return False
+        entries = read_subset(root, self.budget)
+        if existing is None or not existing.is_whole:
+            return False
+        return existing.recipe == self.recipe(fingerprint(entries, self.arrays))
+
+
+def state_cache(folder: Path, budget: str) -> Cache:
+    """`budget` is the digits in the name, or a Snakemake wildcard."""
+    return state_cache_at(folder / f"cube_state_b{budget}.npz")
+
+
+def state_cache_at(path: Path) -> Cache:
+    return Cache((path,), path.with_suffix(".provenance.json"))
+
+
+def pixel_cache(folder: Path, budget: str) -> Cache:
+    files = tuple(folder / f"pix_b{budget}_{part}" for part in ("frames.npy", "goals.npy", "meta.npz"))
+    return Cache(files, folder / f"pix_b{budget}.provenance.json")
+
+
+def state_target(config: Config, budget: int, versions: Versions | None = None, *, out: Path | None = None) -> Target:
+    cache = state_cache_at(out) if out else state_cache(config.ogbench_dir, f"{budget:04d}")
+    settings = {"kind": "ogbench-state", "format": _STATE_FORMAT}
+    return Target(cache, find_source(config, versions), budget, STATE_ARRAYS, settings)
+
+
+def pixel_target(config: Config, budget: int, versions: Versions | None = None) -> Target:
+    options = config.ogbench
+    settings = {
+        "kind": "ogbench-pixels",
+        "format": _PIXEL_FORMATS[options.renderer],
+        "env": options.env,
+        "renderer": options.renderer,
+        "versions": versions if versions and not options.python else simulator_versions(options.interpreter),
+    }
+    cache = pixel_cache(config.ogbench_dir, f"{budget:04d}")
+    return Target(cache, find_source(config, versions), budget, PIXEL_ARRAYS, settings)
