@@ -1,0 +1,22 @@
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(str(workflow.current_basedir)).parent
+
+# These rules belong with the package beside them, whichever one is installed.
+sys.path.insert(0, str(CHECKOUT / "scripts"))
+
+from trajcache.workflow.ogbench_plan import BUDGET_PATTERN, OgbenchPlan
+from trajcache.workflow.planner import Planner
+
+planner = Planner(workflow, config)
+ogbench = OgbenchPlan(planner, CHECKOUT / "envs" / "ogbench.yaml")
+
+
+def growing(amount):
+    """A resource that grows with each retry."""
+    return lambda wildcards, attempt: amount * attempt
+
+
+def per_thread(amount):
+    return lambda wildcards, threads, attempt: amount * threads * attempt

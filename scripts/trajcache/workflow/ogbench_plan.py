@@ -1,0 +1,93 @@
+"""The paths and input functions of rules/ogbench.smk."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from trajcache.ogbench.release import subset_path
+from trajcache.ogbench.targets import Target, find_source, pixel_cache, pixel_target, state_cache, state_target
+from trajcache.ogbench.work import PixelWork, part_count
+from trajcache.versions import SIMULATOR_PACKAGES, Versions
+from trajcache.workflow.planner import WORK_FOLDER, Planner, stopping_on_errors
+
+#: As `f"{budget:04d}"` writes it, so that a budget has one name.
+BUDGET_PATTERN = r"(?:\d{4}|[1-9]\d{4,17})"
+
+_BUDGET = "{budget}"
+
+
+class OgbenchPlan:
+    def __init__(self, planner: Planner, conda_environment: Path) -> None:
+        self._planner, self._config = planner, planner.config
+        self._versions = _pinned_versions(conda_environment) if planner.uses_conda else None
+        self._planned: set[Path] = set()
+        settings = self._config.model_dump(
+            mode="json", include={"cache_dir", "ogbench"}, exclude={"ogbench": {"budgets"}}, exclude_defaults=True
+        )
+        self._settings = json.dumps(settings)
+        # Runs that write to different folders do not share intermediates, and can go on side by side.
+        self._work = WORK_FOLDER / hashlib.sha256(bytes(self._config.ogbench_dir)).hexdigest()[:8]
+
+        with stopping_on_errors():
+            # With a user's release the collect rule is never asked for, and must not match that release's files.
+            source = find_source(self._config, self._versions)
+        self._is_collected = source.collection is not None
+        self._collected_root = source.root if self._is_collected else self._work / "not-collected"
+        self.collected_subset = str(subset_path(self._collected_root, 0)).replace("0000.jsonl", f"{_BUDGET}.jsonl")
+        self.state_checked = str(self._state_checked(_BUDGET))
+        self.state = str(state_cache(self._config.ogbench_dir, _BUDGET).files[0])
+        self.pixels = [str(path) for path in pixel_cache(self._config.ogbench_dir, _BUDGET).files]
+        work = self._pixel_work(_BUDGET)
+        self.pack = {"plan": str(work.plan), "qpos": str(work.qpos), "meta": str(work.meta)}
+        self.receipt = str(work.receipt("{part}", "{parts}"))
+
+    def caches(self, *budgets: int) -> list[str]:
+        folder = self._config.ogbench_dir
+        caches = [cache(folder, f"{budget:04d}") for budget in budgets for cache in (state_cache, pixel_cache)]
+        return [str(path) for cache in caches for path in cache.files]
+
+    def log(self, name: str) -> str:
+        return str(self._work / "logs" / f"{name}.log")
+
+    def job(self, wildcards: Any) -> list[str]:
+        """The start of every job's command line."""
+        return [*self._planner.command("trajcache.workflow.ogbench_jobs"), self._settings, wildcards.budget]
+
+    def state_episodes(self, wildcards: Any) -> list[str]:
+        return self._episodes(state_target, wildcards.budget, self._state_checked(wildcards.budget))
+
+    def pixel_episodes(self, wildcards: Any) -> list[str]:
+        return self._episodes(pixel_target, wildcards.budget, self._pixel_work(wildcards.budget).plan)
+
+    def receipts(self, wildcards: Any) -> list[str]:
+        parts = part_count(self._config, int(wildcards.budget))
+        return [str(self._pixel_work(wildcards.budget).receipt(part, parts)) for part in range(1, parts + 1)]
+
+    def render_minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
+        """Enough for software rendering: a minute an episode on each core."""
+        return attempt * (10 + int(wildcards.budget) // int(wildcards.parts) // threads)
+
+    def _episodes(self, make_target: Callable[..., Target], budget: str, first_output: Path) -> list[str]:
+        """The inputs of a cache's first job. Snakemake asks only if the cache is wanted, so it is planned here."""
+        if self._planner.decides and first_output not in self._planned:
+            self._planned.add(first_output)
+            with stopping_on_errors():
+                target = make_target(self._config, int(budget), self._versions)
+                self._planner.request(target, first_output)
+            if self._is_collected:
+                self._planner.say(target.source.notice)
+        return [str(subset_path(self._collected_root, int(budget)))] if self._is_collected else []
+
+    def _state_checked(self, budget: str) -> Path:
+        return self._work / f"cube_state_b{budget}.checked"
+
+    def _pixel_work(self, budget: str) -> PixelWork:
+        return PixelWork(self._work / f"pix_b{budget}")
+
+
+def _pinned_versions(conda_environment: Path) -> Versions:
+    pins = dict(re.findall(r"^\s*- ([\w-]+)==([\w.]+)", conda_environment.read_text(), re.MULTILINE))
+    return {name: pins[name] for name in SIMULATOR_PACKAGES}
