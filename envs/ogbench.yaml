@@ -10,7 +10,7 @@ dependencies:
       - dm-control==1.0.54
       - gymnasium==1.4.0
       - numba==0.68.1
-      - numpy==2.4.6
+      - numpy==2.5.5
       - pydantic==2.14.4
       - tqdm==4.70.2
       - xxhash==4.1.0

@@ -23,6 +23,12 @@ def _not_blank(value: Any) -> Any:
     return value
 
 
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
 def _no_braces(path: Path) -> Path:
     if set(str(path)) & set("{}"):
         raise ValueError("must not contain { or }, which Snakemake reads as a wildcard")
@@ -52,7 +58,7 @@ def _expand_user(path: Path) -> Path:
 
 UserPath = Annotated[Path, BeforeValidator(_not_blank), AfterValidator(_expand_user)]
 OutputFolder = Annotated[UserPath, AfterValidator(_no_braces)]
-Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET)]
+Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET), BeforeValidator(_not_a_flag)]
 
 
 class _Section(BaseModel):

@@ -1,0 +1,45 @@
+"""Run the real Snakemake as a user does."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+NOTHING_TO_DO = "Nothing to be done"
+
+
+class Snakemake:
+    def __init__(self, environment):
+        self.environment = dict(environment)
+        self.arguments = ["--snakefile", CHECKOUT / "Snakefile"]
+
+    def configure(self, cache_dir="cache", **ogbench):
+        Path("mine.yaml").write_text(json.dumps({"cache_dir": cache_dir, "ogbench": ogbench}, default=str))
+        if "--configfile" not in self.arguments:
+            self.arguments += ["--configfile", Path("mine.yaml").absolute()]
+
+    def start(self, *arguments, cwd=None):
+        return subprocess.Popen(
+            [sys.executable, "-m", "snakemake", *arguments, *self.arguments],
+            cwd=cwd,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def __call__(self, *arguments, fails=False, cwd=None):
+        process = self.start(*arguments, cwd=cwd)
+        output, _ = process.communicate(timeout=900)
+        assert (process.returncode != 0) == fails, output
+        assert "Traceback" not in output, output
+        return output
+
+
+def planned_jobs(output):
+    """The job counts in Snakemake's first table."""
+    table = output.split("Job stats:")[1].split("\ntotal")[0]
+    return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}

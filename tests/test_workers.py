@@ -1,0 +1,60 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from trajcache.errors import TrajcacheError
+from trajcache.workers import WorkerPool
+
+
+def toy_pool(setups=({}, {}), stall_seconds=60):
+    environment = {"PYTHONPATH": str(Path(__file__).parent)}
+    return WorkerPool("support.toy_worker", setups, stall_seconds=stall_seconds, environment=environment)
+
+
+def assert_stopped(pool):
+    for greeting in pool.greetings:
+        with pytest.raises(ProcessLookupError):
+            os.kill(greeting["pid"], 0)
+
+
+def test_each_task_is_done_once_and_all_workers_help():
+    texts = [f"{number}\n" * 20_000 for number in range(9)]  # Longer than a pipe holds.
+    beats = []
+    with toy_pool() as pool:
+        results = pool.run(({"echo": text, "beats": 2} for text in texts), beats.append)
+    assert sorted(result["echo"] for result in results) == texts
+    assert len({result["pid"] for result in results}) == 2
+    assert sum(beats) == 18
+    assert_stopped(pool)
+
+
+def test_a_worker_that_retires_gets_no_tasks():
+    with toy_pool([{"retire": True}, {}]) as pool:
+        results = pool.run([{}] * 3)
+    assert [result["pid"] for result in results] == [pool.greetings[0]["pid"]] * 3
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        ({"signal": "SIGKILL"}, "died .SIGKILL; if memory ran out"),
+        ({"exit": 0}, "died .exit status 0"),
+        ({"refuse": "some file: some cause"}, "^some file: some cause$"),
+    ],
+)
+def test_a_failed_worker_fails_the_job(task, message):
+    with pytest.raises(TrajcacheError, match=message), toy_pool() as pool:
+        pool.run([{"beats": 10_000, "pause": 0.1}, task])
+    assert_stopped(pool)
+
+
+def test_a_stalled_worker_fails_the_job_while_another_is_busy():
+    with pytest.raises(TrajcacheError, match="stalled"), toy_pool(stall_seconds=3) as pool:
+        pool.run([{"beats": 10_000, "pause": 0.01}, {"signal": "SIGSTOP"}])
+    assert_stopped(pool)
+
+
+def test_a_long_task_that_reports_progress_is_not_a_stall():
+    with toy_pool([{}], stall_seconds=3) as pool:
+        assert len(pool.run([{"beats": 20, "pause": 0.2}])) == 1

@@ -1,0 +1,104 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.files import pieces, snapshot, wait_until
+from support.plain import assert_same_arrays, load_pixels, load_states, plain_pixels, plain_states
+from support.releases import Release
+from support.workflow import CHECKOUT, NOTHING_TO_DO, planned_jobs
+
+
+@pytest.fixture
+def long_release(workdir, episodes):
+    """Takes long enough to render that a run can be caught midway."""
+    generator = np.random.default_rng(0)
+    moved = [{**episode, "qpos": episode["qpos"] + generator.normal(0, 0.01, 21)} for episode in episodes * 3]
+    return Release(workdir / "long", moved, [range(12)])
+
+
+def test_build_rerun_change_and_bad_input(snakemake, release):
+    snakemake.configure(cache_dir="my cache", root=release.root, episodes_per_job=2)
+    targets = ["my cache/pix_b0003_frames.npy", "my cache/cube_state_b0003.npz"]
+
+    def assert_right():
+        assert_same_arrays(load_pixels("my cache", 3), plain_pixels(release.root, 3))
+        assert_same_arrays(load_states(targets[1]), plain_states(release.root, 3))
+
+    output = snakemake(*targets)
+    assert planned_jobs(output)["render_pixels"] == 2
+    assert "The caches are ready:\n  my cache/" in output and "collected" not in output
+    assert_right()
+    (log,) = Path(".trajcache").glob("*/logs/render_pixels_b0003_1_of_2.log")
+    assert b"frames/s" in log.read_bytes() and b"\r" not in log.read_bytes()
+
+    built = snapshot("my cache", "**/*")
+    assert NOTHING_TO_DO in snakemake(*targets)
+
+    release.set_value(0, "action", (1, 2), np.nan)
+    for target in targets:
+        assert snakemake(target, fails=True).count("take 0.npz: action has NaN in row 1") == 1
+    assert snapshot("my cache", "**/*") == built
+
+    rendered = pieces("my cache")
+    release.set_value(0, "action", (1, 2), 0.25)
+    snakemake(*targets)
+    assert_right()
+    assert pieces("my cache") == rendered
+
+
+def test_collected_episodes_through_a_users_own_snakefile(snakemake):
+    Path("Snakefile").write_text(
+        f"module trajcache:\n    snakefile: {str(CHECKOUT / 'Snakefile')!r}\n    config: {{'ogbench': {{'seed': 3}}}}\n"
+        "use rule * from trajcache as trajcache_*\n"
+        "rule train:\n    input: 'cache/cube_state_b0002.npz'\n    output: 'model'\n    shell: 'cp {input} {output}'\n"
+    )
+    snakemake.arguments = ["--cores", "2"]
+    assert "collected here" in snakemake("model")
+    (root,) = Path("cache/collected").glob("*seed3*")
+    assert_same_arrays(load_states("model"), plain_states(root, 2))
+    assert NOTHING_TO_DO in snakemake("model")
+
+
+@pytest.mark.parametrize(("name", "flags"), [("pix_b0002_goals.npy", []), ("pix_b0002_frames.npy", ["--forceall"])])
+def test_a_users_own_file_stops_the_run(snakemake, release, name, flags):
+    snakemake.configure(root=release.root)
+    Path("cache").mkdir()
+    Path("cache", name).write_text("from an old script")
+    before = snapshot("cache", "**/*")
+    output = snakemake("cache/pix_b0002_frames.npy", *flags, fails=True)
+    assert f"cache/{name}: it has no pix_b0002.provenance.json" in output and "move it away" in output
+    assert snapshot("cache", "**/*") == before
+
+
+def test_a_killed_run_resumes_and_a_live_one_is_not_disturbed(snakemake, long_release):
+    snakemake.configure(root=long_release.root)
+    target = "cache/pix_b0012_frames.npy"
+    process = snakemake.start(target, "--cores", "1")
+    try:
+        wait_until(pieces)
+        os.killpg(process.pid, signal.SIGSTOP)
+        assert "cannot be locked" in snakemake(target, fails=True)
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    kept = pieces()
+    assert 0 < len(kept) < 12 and not Path(target).exists()
+
+    assert f"{len(kept)} already rendered" in snakemake(target)
+    assert kept.items() <= pieces().items()
+    assert_same_arrays(load_pixels("cache", 12), plain_pixels(long_release.root, 12))
+
+
+def test_two_builds_into_one_cache_folder(snakemake, release, workdir):
+    snakemake.configure(cache_dir=workdir / "shared", root=release.root)
+    runs = [
+        snakemake.start(f"{workdir}/shared/pix_b000{budget}_meta.npz", "--directory", f"user {budget}")
+        for budget in (2, 3)
+    ]
+    for budget, process in zip((2, 3), runs, strict=True):
+        output, _ = process.communicate(timeout=900)
+        assert process.returncode == 0, output
+        assert_same_arrays(load_pixels("shared", budget), plain_pixels(release.root, budget))
