@@ -13,6 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 SAMPLES = 4
+#: Neighbouring triangles that are set up together, or skipped together: four vectors of a CPU, one warp of a GPU.
+PATCH_TRIANGLES = 32
+LEAF_TRIANGLES = 4
 #: Ends a list of fragments, and stands for "no such index".
 NONE = -1
 
@@ -52,13 +55,14 @@ GEOM = _record(
     position=("f8", (3,)),
     rotation=("f8", (4,)),
     radius="f4",
-    first_triangle="i4",
-    end_triangle="i4",
+    first_patch="i4",
+    end_patch="i4",
     first_node="i4",
     colour=("f4", (3,)),
     emission="f4",
     specular="f4",
     shininess="f4",
+    squared_glint_limit="f4",  # of the cosine between normal and halfway vector, below which no highlight shows
     blend_table="i4",  # NONE if opaque
 )
 LIGHT = _record(
@@ -75,10 +79,13 @@ LIGHT = _record(
     has_specular="?",
 )
 #: A box around some triangles. Nodes lie in depth-first order, so a subtree is the `span` nodes from its root on.
-NODE = _record(low=("f4", (3,)), high=("f4", (3,)), span="i4", first_caster="i4", end_caster="i4")
+NODE = _record(low=("f4", (3,)), high=("f4", (3,)), span="i4", first_triangle="i4")  # NONE unless a leaf
+#: x, y and z of three corners. This way round, the same coordinate of neighbouring triangles loads at once.
+PATCH = _record(corners=("f4", (9, PATCH_TRIANGLES)))
 #: A pixel of the floor and the sky.
 BACKDROP = _record(
-    colour=("u1", (2, SAMPLES, 3)),  # lit, then in shadow
+    resolved=("u1", (2, 3)),  # lit, then in shadow
+    colour=("u1", (2, SAMPLES, 3)),
     nearness=("f4", (SAMPLES,)),
     floor_point=("f4", (3,)),  # at the pixel's centre, in light space
 )
@@ -87,7 +94,6 @@ POSE = _record(position=("f8", (3,)), rotation=("f8", (4,)))
 #: A geom in one frame.
 PLACEMENT = _record(
     geom="i4",
-    is_in_view="?",
     to_screen=("f4", (3, 4)),
     to_world=("f4", (3, 4)),
     to_light=("f4", (3, 4)),
@@ -115,10 +121,11 @@ class Scene(NamedTuple):
     joints: Array
     geoms: Array
     lights: Array
-    corners: Array  # (9, triangles): x, y and z of three corners; this way round, neighbours load together
+    patches: Array
+    patch_boxes: Array  # (6, patches): the centre, then half the size
+    draw_order: Array  # each triangle's place in its mesh
     normals: Array  # (triangles, 3, 3)
     nodes: Array
-    casters: Array  # (triangles, 3, 3): the corners again, in the order of the nodes
     backdrop: Array  # (height, width)
     blend_tables: Array  # (alphas, source, destination) -> byte
     resolve_table: Array  # the sum of a pixel's samples -> byte
@@ -129,6 +136,7 @@ class Workspace(NamedTuple):
 
     poses: Array
     sort_keys: Array
+    ranks: Array  # each geom's place in the drawing order
     placements: Array  # in drawing order
     fragments: Array
     fragment_counts: Array  # may exceed the room in `fragments`: the frame is then drawn again with more
@@ -141,6 +149,7 @@ def workspace_layout(scene: Scene, fragment_room: int) -> list[tuple[tuple[int, 
     return [
         (scene.bodies.shape, POSE),
         (scene.geoms.shape, np.dtype(np.float32)),
+        (scene.geoms.shape, np.dtype(np.int32)),
         (scene.geoms.shape, PLACEMENT),
         ((fragment_room,), FRAGMENT),
         ((), np.dtype(np.int32)),

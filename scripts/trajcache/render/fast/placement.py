@@ -1,19 +1,18 @@
 """Where each geom is in one frame, and the order in which MuJoCo would draw them."""
 
-import math
-
 import numpy as np
 
 from trajcache.render.fast.compiling import shared
 from trajcache.render.fast.kinematics import attach, pose_bodies, rotate
 from trajcache.render.fast.layout import NONE, Array, Record, Scene, Workspace
 from trajcache.render.fast.vectors import (
+    HALF,
     ZERO,
     Affine,
     Real,
     Vector,
     affine,
-    clamp,
+    first_pixel_from,
     greater,
     length,
     lesser,
@@ -39,10 +38,11 @@ def place_geoms(scene: Scene, work: Workspace, slot: int, qpos: Array) -> None:
         rank = 0
         for other in range(len(geoms)):
             rank += (keys[other] < keys[index]) | ((keys[other] == keys[index]) & (other < index))
+        work.ranks[slot, index] = rank
         placement = work.placements[slot, rank]
         placement.geom = index
         _place(view, geoms[index], poses[geoms[index].body], placement)
-        _bound(view, scene.nodes[geoms[index].first_node], placement)
+        _bound_shadow(view, scene.nodes[geoms[index].first_node], placement)
 
 
 @shared
@@ -66,29 +66,25 @@ def _row_times(matrix: Array, row: int, column: Vector, is_point: bool) -> Real:
 
 
 @shared
-def _bound(view: Record, box: Record, placement: Record) -> None:
-    """Find whether the geom may be seen, and where its shadow may."""
-    to_screen, to_light = affine(placement.to_screen), affine(placement.to_light)
-    to_floor_pixel = affine(view.light_to_floor_pixel)
+def _bound_shadow(view: Record, box: Record, placement: Record) -> None:
+    to_light, to_floor_pixel = affine(placement.to_light), affine(view.light_to_floor_pixel)
     # A shadow is looked up at the centre of a texel of a map with a border, up to two texels from the point itself.
     slack = np.float32(4) * view.shadow_reach / view.shadow_texels
-    seen = shadow = (_INFINITY, _INFINITY, -_INFINITY, -_INFINITY)
+    shadow = (_INFINITY, _INFINITY, -_INFINITY, -_INFINITY)
     for corner in range(8):
         point = (
             box.high[0] if corner & 1 else box.low[0],
             box.high[1] if corner & 2 else box.low[1],
             box.high[2] if corner & 4 else box.low[2],
         )
-        seen = _extend(seen, to_screen, point)
         x, y, height = transform(to_light, point)
         for side in range(4):
             nudged = x + (slack if side & 1 else -slack), y + (slack if side & 2 else -slack), height
             shadow = _extend(shadow, to_floor_pixel, nudged)
-    placement.is_in_view = seen[2] > 0 and seen[3] > 0 and seen[0] < view.width and seen[1] < view.height
     for axis in range(2):
-        size = np.float32(0 if view.shadow_light == NONE else view.height if axis else view.width)
-        placement.shadow_low[axis] = math.ceil(clamp(shadow[axis] - np.float32(0.5), ZERO, size))
-        placement.shadow_end[axis] = math.ceil(clamp(shadow[axis + 2] - np.float32(0.5), ZERO, size))
+        size = view.height if axis else view.width
+        placement.shadow_low[axis] = first_pixel_from(shadow[axis] - HALF, size)
+        placement.shadow_end[axis] = first_pixel_from(shadow[axis + 2] - HALF, size)
 
 
 @shared

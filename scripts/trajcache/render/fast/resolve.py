@@ -1,5 +1,7 @@
 """Resolve: replay each sample's fragments in MuJoCo's drawing order, and average the samples of a pixel."""
 
+from typing import Any
+
 import numpy as np
 
 from trajcache.render.fast.compiling import shared
@@ -14,34 +16,36 @@ def resolve_pixel(scene: Scene, work: Workspace, slot: int, row: int, column: in
     """Write one pixel, and leave its part of the workspace empty for the next frame."""
     backdrop, in_shadow = scene.backdrop[row, column], work.in_shadow[slot, row, column]
     work.in_shadow[slot, row, column] = 0
+    heads, from_top = work.heads[slot, row, column], frame.shape[0] - 1 - row
+    if heads[0] & heads[1] & heads[2] & heads[3] == NONE:
+        for channel in range(3):
+            frame[from_top, column, channel] = backdrop.resolved[in_shadow, channel]
+        return
     red = green = blue = 0
     for sample in range(SAMPLES):
-        colour = (
-            np.int64(backdrop.colour[in_shadow, sample, 0]),
-            np.int64(backdrop.colour[in_shadow, sample, 1]),
-            np.int64(backdrop.colour[in_shadow, sample, 2]),
-        )
-        head = work.heads[slot, row, column, sample]
+        colour = _colour(backdrop.colour[in_shadow, sample])
+        head = heads[sample]
         if head != NONE:
-            work.heads[slot, row, column, sample] = NONE
+            heads[sample] = NONE
             fragments, nearness = work.fragments[slot], backdrop.nearness[sample]
-            colour = _draw(scene, work.placements[slot], fragments, _sort(fragments, head), colour, nearness)
+            colour = _draw(
+                scene, work.placements[slot], fragments, _sort(scene.draw_order, fragments, head), colour, nearness
+            )
         red, green, blue = red + colour[0], green + colour[1], blue + colour[2]
-    from_top = frame.shape[0] - 1 - row
     frame[from_top, column, 0] = scene.resolve_table[red]
     frame[from_top, column, 1] = scene.resolve_table[green]
     frame[from_top, column, 2] = scene.resolve_table[blue]
 
 
 @shared
-def _sort(fragments: Array, head: int) -> int:
-    """Put a list in drawing order, whichever thread came first. It takes linear time for one in reverse order."""
+def _sort(draw_order: Array, fragments: Array, head: int) -> int:
+    """Put a list in drawing order, whichever thread came first."""
     ordered = np.int32(NONE)
     while head != NONE:
         fragment = fragments[head]
         rest = fragment.next
         before, after = np.int32(NONE), ordered
-        while after != NONE and _order(fragments[after]) < _order(fragment):
+        while after != NONE and _precedes(draw_order, fragments[after], fragment):
             before, after = after, fragments[after].next
         fragment.next = after
         if before == NONE:
@@ -53,8 +57,10 @@ def _sort(fragments: Array, head: int) -> int:
 
 
 @shared
-def _order(fragment: Record) -> int:
-    return np.int64(fragment.placement) << 32 | fragment.triangle
+def _precedes(draw_order: Array, a: Record, b: Record) -> bool:
+    if a.placement != b.placement:
+        return a.placement < b.placement
+    return draw_order[a.triangle] < draw_order[b.triangle]
 
 
 @shared
@@ -67,10 +73,9 @@ def _draw(scene: Scene, placements: Array, fragments: Array, head: int, colour: 
         if nearness <= fragment.nearness <= scene.views[0].clip_nearness:
             table = scene.geoms[placements[fragment.placement].geom].blend_table
             if table == NONE:
-                nearness = fragment.nearness
-                colour = np.int64(fragment.colour[0]), np.int64(fragment.colour[1]), np.int64(fragment.colour[2])
+                nearness, colour = fragment.nearness, _colour(fragment.colour)
             else:
-                colour = _blend(scene.blend_tables, table, fragment, colour)
+                colour = _blend(scene.blend_tables[table], _colour(fragment.colour), colour)
                 # The second pass reverses the geoms, but not the triangles of one geom.
                 if previous != NONE and fragments[previous].placement == fragment.placement:
                     fragment.next, fragments[previous].next = fragments[previous].next, head
@@ -81,15 +86,16 @@ def _draw(scene: Scene, placements: Array, fragments: Array, head: int, colour: 
     while second_pass != NONE:
         fragment = fragments[second_pass]
         table = scene.geoms[placements[fragment.placement].geom].blend_table
-        colour = _blend(scene.blend_tables, table, fragment, colour)
+        colour = _blend(scene.blend_tables[table], _colour(fragment.colour), colour)
         second_pass = fragment.next
     return colour
 
 
 @shared
-def _blend(tables: Array, table: int, fragment: Record, colour: Colour) -> Colour:
-    return (
-        np.int64(tables[table, fragment.colour[0], colour[0]]),
-        np.int64(tables[table, fragment.colour[1], colour[1]]),
-        np.int64(tables[table, fragment.colour[2], colour[2]]),
-    )
+def _blend(table: Array, source: Colour, below: Colour) -> Colour:
+    return _colour((table[source[0], below[0]], table[source[1], below[1]], table[source[2], below[2]]))
+
+
+@shared
+def _colour(channels: Any) -> Colour:
+    return np.int64(channels[0]), np.int64(channels[1]), np.int64(channels[2])

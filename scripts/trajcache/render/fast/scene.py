@@ -6,12 +6,27 @@ import mujoco
 import numpy as np
 
 from trajcache.render.fast import probe, unmodelled
-from trajcache.render.fast.layout import BACKDROP, BODY, GEOM, JOINT, LIGHT, NODE, NONE, VIEW, Array, Record, Scene
+from trajcache.render.fast.layout import (
+    BACKDROP,
+    BODY,
+    GEOM,
+    JOINT,
+    LIGHT,
+    NODE,
+    NONE,
+    PATCH,
+    PATCH_TRIANGLES,
+    VIEW,
+    Array,
+    Record,
+    Scene,
+)
 from trajcache.render.fast.meshes import geom_mesh
 from trajcache.render.fast.tree import build_tree
-from trajcache.render.fast.triangles import ROUNDER
+from trajcache.render.fast.vectors import ROUNDER
 
 _SHADOW_DEPTH_STEPS = 2**24
+_FAINTEST_GLINT = 1e-4
 
 
 def extract_scene(env: Any) -> Scene:
@@ -36,23 +51,20 @@ def extract_scene(env: Any) -> Scene:
     _set_shadow_map(view[0], model, drawn, shadow_light, conventions)
     _set_floor(view[0], floor)
     geoms = _geoms(model, solids, alphas)
-    corners, normals, nodes, casters = _triangles(model, solids, geoms)
+    triangles = _triangles(model, solids, geoms)
     light_records = _lights(lights)
     backdrop = _backdrop_geometry(view[0], floor, drawn.camera[0].frustum_far)
-    backdrop["colour"] = _draw_backdrop(env._renderer, solids, shadow_light)
+    _draw_backdrop(backdrop, env._renderer, solids, shadow_light)
     return Scene(
         views=view,
         bodies=_bodies(model),
         joints=_joints(model),
         geoms=geoms,
         lights=light_records,
-        corners=corners,
-        normals=normals,
-        nodes=nodes,
-        casters=casters,
         backdrop=backdrop,
         blend_tables=conventions.blend_tables,
         resolve_table=conventions.resolve_table,
+        **triangles,
     )
 
 
@@ -89,6 +101,7 @@ def _joints(model: Any) -> Array:
 
 def _geoms(model: Any, solids: list[Any], alphas: list[float]) -> Array:
     ids = [geom.objid for geom in solids]
+    shininess = np.array([128 * geom.shininess for geom in solids])
     return _records(
         GEOM,
         len(solids),
@@ -99,30 +112,41 @@ def _geoms(model: Any, solids: list[Any], alphas: list[float]) -> Array:
         colour=[geom.rgba[:3] for geom in solids],
         emission=[geom.emission for geom in solids],
         specular=[geom.specular for geom in solids],
-        shininess=[128 * geom.shininess for geom in solids],
+        shininess=shininess,
+        squared_glint_limit=_FAINTEST_GLINT ** (2 / np.maximum(shininess, 1e-6)),
         blend_table=[alphas.index(geom.rgba[3]) if unmodelled.is_transparent(geom) else NONE for geom in solids],
     )
 
 
-def _triangles(model: Any, solids: list[Any], geoms: Array) -> tuple[Array, Array, Array, Array]:
-    """Join all meshes and their trees, and note in `geoms` where each one lies."""
-    none = np.empty((0, 3, 3), np.float32)
-    corners, normals, nodes, casters = [none], [none], [np.empty(0, NODE)], [none]
-    triangle_count = node_count = 0
+def _triangles(model: Any, solids: list[Any], geoms: Array) -> dict[str, Array]:
+    """Join all meshes and their trees into the fields of a `Scene`, and note in `geoms` where each one lies."""
+    no_triangles = np.empty((0, 3, 3), np.float32)
+    corners, normals, orders, nodes = [no_triangles], [no_triangles], [np.empty(0, int)], [np.empty(0, NODE)]
+    patch_count = node_count = 0
     for solid, geom in zip(solids, geoms, strict=True):
         mesh = geom_mesh(model, solid)
-        tree, sorted_corners = build_tree(mesh.corners)
-        tree["first_caster"] += triangle_count
-        tree["end_caster"] += triangle_count
-        geom.first_triangle, geom.first_node = triangle_count, node_count
-        triangle_count, node_count = triangle_count + len(mesh.corners), node_count + len(tree)
-        geom.end_triangle = triangle_count
-        corners.append(mesh.corners)
-        normals.append(mesh.normals)
+        tree, order = build_tree(mesh.corners)
+        tree["first_triangle"][tree["first_triangle"] != NONE] += patch_count * PATCH_TRIANGLES
+        filled = np.pad(order, (0, -len(order) % PATCH_TRIANGLES), mode="edge")
+        corners.append(mesh.corners[filled])
+        corners[-1][len(order) :] = corners[-1][-1, 0]  # the last patch is filled up with points
+        normals.append(mesh.normals[filled])
+        orders.append(filled)
         nodes.append(tree)
-        casters.append(sorted_corners)
-    by_coordinate = np.ascontiguousarray(np.concatenate(corners).reshape(-1, 9).T)
-    return by_coordinate, np.concatenate(normals), np.concatenate(nodes, dtype=NODE), np.concatenate(casters)
+        geom.first_patch, geom.first_node = patch_count, node_count
+        patch_count, node_count = patch_count + len(filled) // PATCH_TRIANGLES, node_count + len(tree)
+        geom.end_patch = patch_count
+    by_patch = np.concatenate(corners).reshape(patch_count, PATCH_TRIANGLES, 9).transpose(0, 2, 1)
+    patches = _records(PATCH, patch_count, corners=by_patch)
+    points = patches["corners"].reshape(patch_count, 3, 3, PATCH_TRIANGLES)
+    low, high = points.min(axis=(1, 3)).T, points.max(axis=(1, 3)).T
+    return {
+        "patches": patches,
+        "patch_boxes": np.ascontiguousarray(np.concatenate([high + low, high - low]) / 2),
+        "draw_order": np.concatenate(orders).astype(np.int32),
+        "normals": np.concatenate(normals),
+        "nodes": np.concatenate(nodes, dtype=NODE),
+    }
 
 
 def _lights(lights: list[Any]) -> Array:
@@ -226,13 +250,12 @@ def _backdrop_geometry(view: Record, floor: Any, far: float) -> Array:
     return backdrop
 
 
-def _draw_backdrop(renderer: Any, solids: list[Any], shadow_light: Any) -> Array:
+def _draw_backdrop(backdrop: Array, renderer: Any, solids: list[Any], shadow_light: Any) -> None:
     """Have the driver draw the floor and the sky, lit and in shadow. The environment rebuilds its scene every frame."""
     for geom in solids:
         geom.type = int(mujoco.mjtGeom.mjGEOM_NONE)
-    renderer.render()
-    lit = probe.read_samples(renderer.width, renderer.height)
-    if shadow_light is not None:
-        shadow_light.ambient[:] = shadow_light.diffuse[:] = shadow_light.specular[:] = 0
-    renderer.render()
-    return np.stack([lit, probe.read_samples(renderer.width, renderer.height)], axis=2)
+    for in_shadow in (0, 1):
+        if in_shadow and shadow_light is not None:
+            shadow_light.ambient[:] = shadow_light.diffuse[:] = shadow_light.specular[:] = 0
+        backdrop["resolved"][:, :, in_shadow] = renderer.render()[::-1]
+        backdrop["colour"][:, :, in_shadow] = probe.read_samples(renderer.width, renderer.height)

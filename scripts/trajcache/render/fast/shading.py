@@ -1,22 +1,25 @@
 """Shading as OpenGL's fixed pipeline does it: light the corners, and interpolate to the pixel's centre."""
 
+import math
+
 import numpy as np
 
 from trajcache.render.fast.compiling import shared
-from trajcache.render.fast.layout import NONE, Array, Record, Scene, Workspace
+from trajcache.render.fast.layout import NONE, Record, Scene, Workspace
 from trajcache.render.fast.shadows import is_in_shadow
-from trajcache.render.fast.triangles import Triangle, load_triangle, project, snap, twice_area
+from trajcache.render.fast.triangles import Triangle, corner_areas, load_triangle, project, snap, twice_area
 from trajcache.render.fast.vectors import (
     HALF,
     ONE,
     ZERO,
+    Affine,
     Real,
     Vector,
     add,
     affine,
     clamp,
-    cross,
     dot,
+    greater,
     length,
     mix,
     multiply,
@@ -39,7 +42,7 @@ def shade(scene: Scene, work: Workspace, slot: int, first: int, end: int) -> Non
         rank, triangle = fragments[index].placement, fragments[index].triangle
         placement = work.placements[slot, rank]
         geom = scene.geoms[placement.geom]
-        local = load_triangle(scene.corners, triangle)
+        local = load_triangle(scene.patches, triangle)
         screen = project(affine(placement.to_screen), local)
         if view.interpolates_snapped:
             screen = snap(screen, view.snapper)
@@ -73,7 +76,7 @@ def shade(scene: Scene, work: Workspace, slot: int, first: int, end: int) -> Non
 def _weights(screen: Triangle, x: Real, y: Real) -> Vector:
     """Each corner's share in a point of the screen, corrected for perspective and not normalised."""
     a, b, c = screen
-    return multiply(cross((a[0] - x, b[0] - x, c[0] - x), (a[1] - y, b[1] - y, c[1] - y)), (a[2], b[2], c[2]))
+    return multiply(corner_areas(screen, x, y), (a[2], b[2], c[2]))
 
 
 @shared
@@ -96,33 +99,43 @@ def _to_bytes(colour: Vector) -> tuple[int, int, int]:
 def _light_triangle(
     scene: Scene, placement: Record, triangle: int, local: Triangle, first_light: int, end_light: int, emission: Real
 ) -> Triangle:
-    view, geom, to_world = scene.views[0], scene.geoms[placement.geom], affine(placement.to_world)
-    a = b = c = (ZERO, ZERO, ZERO)
-    for corner in range(3):
-        point, normal = transform(to_world, local[corner]), turn(to_world, vector(scene.normals[triangle, corner]))
-        a, b, c = b, c, _light_corner(view, geom, scene.lights, first_light, end_light, emission, point, normal)
-    return a, b, c
+    """The colours of the three corners. They go through each light together, so that their waits overlap."""
+    geom, to_world = scene.geoms[placement.geom], affine(placement.to_world)
+    eye, normals = vector(scene.views[0].eye), scene.normals[triangle]
+    a = _surface(to_world, eye, local[0], vector(normals[0]))
+    b = _surface(to_world, eye, local[1], vector(normals[1]))
+    c = _surface(to_world, eye, local[2], vector(normals[2]))
+    at_a = at_b = at_c = scale(vector(geom.colour), emission)
+    for index in range(first_light, end_light):
+        light = scene.lights[index]
+        at_a = add(at_a, _reflected(geom, light, a))
+        at_b = add(at_b, _reflected(geom, light, b))
+        at_c = add(at_c, _reflected(geom, light, c))
+    return _saturate(at_a), _saturate(at_b), _saturate(at_c)
 
 
 @shared
-def _light_corner(
-    view: Record, geom: Record, lights: Array, first: int, end: int, emission: Real, point: Vector, normal: Vector
-) -> Vector:
-    to_eye = subtract(vector(view.eye), point)
-    to_eye = scale(to_eye, ONE / length(to_eye))
-    matte, glossy = (emission, emission, emission), (ZERO, ZERO, ZERO)
-    for index in range(first, end):
-        light = lights[index]
-        to_light, strength = _incidence(light, point)
-        facing = dot(normal, to_light)
-        matte = add(matte, scale(vector(light.ambient), strength))
-        if facing > ZERO:
-            matte = add(matte, scale(vector(light.diffuse), strength * facing))
-            if light.has_specular:
-                halfway = add(to_light, to_eye)
-                alignment = clamp(dot(normal, halfway) / length(halfway), ZERO, ONE)
-                glossy = add(glossy, scale(vector(light.specular), strength * alignment**geom.shininess))
-    return _saturate(add(multiply(matte, vector(geom.colour)), scale(glossy, geom.specular)))
+def _surface(to_world: Affine, eye: Vector, corner: Vector, normal: Vector) -> tuple[Vector, Vector, Vector]:
+    """A corner's position, its normal and its direction to the eye."""
+    point = transform(to_world, corner)
+    to_eye = subtract(eye, point)
+    return point, turn(to_world, normal), scale(to_eye, ONE / length(to_eye))
+
+
+@shared
+def _reflected(geom: Record, light: Record, surface: tuple[Vector, Vector, Vector]) -> Vector:
+    point, normal, to_eye = surface
+    to_light, strength = _incidence(light, point)
+    facing = dot(normal, to_light)
+    matte = add(vector(light.ambient), scale(vector(light.diffuse), greater(facing, ZERO)))
+    colour = multiply(matte, vector(geom.colour))
+    if light.has_specular:
+        halfway = add(to_light, to_eye)
+        alignment, squared_length = dot(normal, halfway), dot(halfway, halfway)
+        if (facing > ZERO) & (alignment * abs(alignment) > geom.squared_glint_limit * squared_length):
+            glint = _power(alignment / math.sqrt(squared_length), geom.shininess)
+            colour = add(colour, scale(vector(light.specular), geom.specular * glint))
+    return scale(colour, strength)
 
 
 @shared
@@ -136,5 +149,19 @@ def _incidence(light: Record, point: Vector) -> tuple[Vector, Real]:
     strength = ONE / dot(vector(light.attenuation), (ONE, distance, distance * distance))
     if light.has_cone:
         cosine = dot(to_light, vector(light.backwards))
-        strength *= cosine**light.cone_exponent if cosine >= light.cone_cosine else ZERO
+        strength *= _power(cosine, light.cone_exponent) if cosine >= light.cone_cosine else ZERO
     return to_light, strength
+
+
+@shared
+def _power(base: Real, exponent: Real) -> Real:
+    """Exponents are nearly always whole, and squaring is several times faster than the C library."""
+    bits = np.int64(exponent)
+    if np.float32(bits) != exponent:
+        return base**exponent
+    result = ONE
+    while bits > 0:
+        result *= base if bits & 1 else ONE
+        base = base * base
+        bits >>= 1
+    return result

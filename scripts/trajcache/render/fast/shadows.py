@@ -1,11 +1,10 @@
 """Shadows without a shadow map: a ray to the light finds what the one texel that is read would hold."""
 
-import math
-
 import numpy as np
 
 from trajcache.render.fast.compiling import shared
-from trajcache.render.fast.layout import Array, Record, Scene, Workspace
+from trajcache.render.fast.layout import LEAF_TRIANGLES, NONE, Array, Record, Scene, Workspace
+from trajcache.render.fast.triangles import Triangle, load_triangle
 from trajcache.render.fast.vectors import (
     HALF,
     ONE,
@@ -14,6 +13,7 @@ from trajcache.render.fast.vectors import (
     Real,
     Vector,
     affine,
+    ceiling,
     cross,
     dot,
     greater,
@@ -68,7 +68,7 @@ def _texel_at(view: Record, point: Vector) -> tuple[bool, Vector]:
 @shared
 def _texel_centre(view: Record, position: Real) -> Real:
     # MuJoCo reads the map as if the scene filled it, but draws the scene inside a border of one texel.
-    texel = np.float32(math.floor((position / view.shadow_reach + ONE) * HALF * view.shadow_texels))
+    texel = ceiling((position / view.shadow_reach + ONE) * HALF * view.shadow_texels) - ONE
     return ((texel - HALF) / (view.shadow_texels - _TWO) * _TWO - ONE) * view.shadow_reach
 
 
@@ -84,8 +84,11 @@ def _blocks(scene: Scene, placement: Record, texel: Vector) -> bool:
     while index < end:
         node = scene.nodes[index]
         if _meets_box(node, origin, per_metre):
-            for caster in range(node.first_caster, node.end_caster):
-                if _covers_texel(scene.views[0], to_light, scene.casters, caster, texel):
+            if node.first_triangle != NONE:
+                is_blocked = False
+                for triangle in range(node.first_triangle, node.first_triangle + LEAF_TRIANGLES):
+                    is_blocked |= _covers_texel(scene.views[0], to_light, load_triangle(scene.patches, triangle), texel)
+                if is_blocked:
                     return True
             index += 1
         else:
@@ -108,10 +111,10 @@ def _meets_box(node: Record, origin: Vector, per_metre: Vector) -> Real:
 
 
 @shared
-def _covers_texel(view: Record, to_light: Affine, casters: Array, caster: int, texel: Vector) -> Real:
-    a = subtract(transform(to_light, _corner(casters, caster, 0)), texel)
-    b = subtract(transform(to_light, _corner(casters, caster, 1)), texel)
-    c = subtract(transform(to_light, _corner(casters, caster, 2)), texel)
+def _covers_texel(view: Record, to_light: Affine, triangle: Triangle, texel: Vector) -> Real:
+    a = subtract(transform(to_light, triangle[0]), texel)
+    b = subtract(transform(to_light, triangle[1]), texel)
+    c = subtract(transform(to_light, triangle[2]), texel)
     weights = cross((a[0], b[0], c[0]), (a[1], b[1], c[1]))
     if lesser(weights[0], lesser(weights[1], weights[2])) * greater(weights[0], greater(weights[1], weights[2])) < ZERO:
         return False
@@ -122,8 +125,3 @@ def _covers_texel(view: Record, to_light: Affine, casters: Array, caster: int, t
     # MuJoCo pushes casters away from the light, steep ones further, so that no surface shades itself.
     bias = view.shadow_slope_bias * greater(abs(normal[0]), abs(normal[1])) / abs(normal[2]) + view.shadow_bias
     return bias < above and texel[2] + above <= view.shadow_ceiling
-
-
-@shared
-def _corner(casters: Array, caster: int, corner: int) -> Vector:
-    return casters[caster, corner, 0], casters[caster, corner, 1], casters[caster, corner, 2]

@@ -1,39 +1,41 @@
-"""A tree of boxes over a mesh, so that a ray to the light meets few of its triangles."""
+"""Sorts a mesh's triangles so that neighbours lie together, and builds a tree of boxes over them."""
 
 import numpy as np
 
-from trajcache.render.fast.layout import NODE, Array
+from trajcache.render.fast.layout import LEAF_TRIANGLES, NODE, NONE, Array
 
-_LEAF_TRIANGLES = 4
 #: Metres around each box, for the rounding of a ray.
 _PADDING = 1e-6
 
 
 def build_tree(corners: Array) -> tuple[Array, Array]:
-    """Return the nodes, and the triangles in the order in which the nodes index them.
+    """Return the nodes, and the order of the triangles in which their leaves count them.
 
-    The tree is complete, so a whole level is split at once: each node is halved along the axis on which its triangles'
-    boxes differ most. Taking both ends of those boxes as axes sets long triangles apart from their small neighbours.
+    Each node but the last of its level holds a power of two triangles, so a whole level is split at once: along the
+    axis on which the triangles' boxes differ most. Both ends of a box count as axes, which sets long triangles apart.
     """
     count = len(corners)
-    depth = (-(-count // _LEAF_TRIANGLES) - 1).bit_length()
     a, b, c = corners.transpose(1, 2, 0)
     boxes = np.concatenate([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
     order = np.arange(count)
-    nodes = np.zeros(2 ** (depth + 1) - 1, NODE)
-    level_nodes = np.array([0])
-    for level in range(depth + 1):
-        edges = np.arange(2**level + 1) * count // 2**level
-        least, most = np.minimum.reduceat(boxes, edges[:-1], axis=1), np.maximum.reduceat(boxes, edges[:-1], axis=1)
-        span = 2 ** (depth + 1 - level) - 1
-        nodes["low"][level_nodes] = least[:3].T - _PADDING
-        nodes["high"][level_nodes] = most[3:].T + _PADDING
-        nodes["span"][level_nodes] = span
-        if level < depth:
-            owner = np.repeat(np.arange(2**level), np.diff(edges))
-            position = boxes[(most - least).argmax(axis=0)[owner], np.arange(count)]
-            split = np.argsort(owner * (1.0 + np.ptp(position)) + position)
-            order, boxes = order[split], boxes.take(split, axis=1)
-            level_nodes = np.stack([level_nodes + 1, level_nodes + 1 + span // 2], axis=1).ravel()
-    nodes["first_caster"][level_nodes], nodes["end_caster"][level_nodes] = edges[:-1], edges[1:]
-    return nodes, corners[order]
+    leaves = 1 << ((count - 1) // LEAF_TRIANGLES).bit_length()
+    nodes = np.zeros(2 * leaves - 1, NODE)
+    level = np.array([0])
+    while True:
+        starts = np.arange(0, count, leaves * LEAF_TRIANGLES)
+        level = level[: len(starts)]
+        least, most = np.minimum.reduceat(boxes, starts, axis=1), np.maximum.reduceat(boxes, starts, axis=1)
+        nodes["low"][level], nodes["high"][level] = least[:3].T - _PADDING, most[3:].T + _PADDING
+        nodes["span"][level] = 2 * leaves - 1
+        nodes["first_triangle"][level] = starts if leaves == 1 else NONE
+        if leaves == 1:
+            break
+        owner = np.arange(count) // (leaves * LEAF_TRIANGLES)
+        position = boxes[(most - least).argmax(axis=0)[owner], np.arange(count)]
+        split = np.argsort(owner * (1.0 + np.ptp(position)) + position)
+        order, boxes = order[split], boxes.take(split, axis=1)
+        level = np.stack([level + 1, level + leaves], axis=1).ravel()
+        leaves //= 2
+    nodes = nodes[: level[-1] + 1]
+    nodes["span"] = np.minimum(nodes["span"], np.arange(len(nodes), 0, -1))
+    return nodes, order

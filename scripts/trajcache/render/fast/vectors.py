@@ -17,6 +17,8 @@ Affine = Any
 ZERO = np.float32(0)
 HALF = np.float32(0.5)
 ONE = np.float32(1)
+#: float32 has no fraction bits left at this size, so adding and subtracting it rounds to a whole number.
+ROUNDER = np.float32(1.5 * 2**23)
 
 
 @shared
@@ -65,6 +67,12 @@ def mix(a: Vector, b: Vector, c: Vector, weights: Vector) -> Vector:
 
 
 @shared
+def choose(condition: bool, a: Real, b: Real) -> Real:
+    """Compiles to a select, where a choice between tuples would compile to a branch."""
+    return a if condition else b
+
+
+@shared
 def lesser(a: Real, b: Real) -> Real:
     """`min` as one instruction, and alike on both devices: `b` if either is NaN."""
     return a if a < b else b
@@ -78,6 +86,24 @@ def greater(a: Real, b: Real) -> Real:
 @shared
 def clamp(value: Real, low: Real, high: Real) -> Real:
     return lesser(greater(value, low), high)
+
+
+@shared
+def nearest_whole(value: Real) -> Real:
+    return (value + ROUNDER) - ROUNDER
+
+
+@shared
+def ceiling(value: Real) -> Real:
+    """numba's `math.ceil` calls the C library."""
+    whole = nearest_whole(value)
+    return whole + (ONE if whole < value else ZERO)
+
+
+@shared
+def first_pixel_from(position: Real, size: int) -> int:
+    """The first whole number at or after `position`, kept between 0 and `size`."""
+    return np.int32(ceiling(clamp(position, ZERO, np.float32(size))))
 
 
 @shared
