@@ -97,6 +97,7 @@ PLACEMENT = _record(
     to_screen=("f4", (3, 4)),
     to_world=("f4", (3, 4)),
     to_light=("f4", (3, 4)),
+    light_box=("f4", (4,)),  # left, bottom, right and top, in light space
     shadow_low=("i4", (2,)),  # the pixels on whose floor its shadow may fall
     shadow_end=("i4", (2,)),
 )

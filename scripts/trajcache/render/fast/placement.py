@@ -21,6 +21,9 @@ from trajcache.render.fast.vectors import (
     vector,
 )
 
+#: Left, bottom, right and top.
+Rectangle = tuple[Real, Real, Real, Real]
+
 _INFINITY = np.float32(np.inf)
 
 
@@ -70,7 +73,7 @@ def _bound_shadow(view: Record, box: Record, placement: Record) -> None:
     to_light, to_floor_pixel = affine(placement.to_light), affine(view.light_to_floor_pixel)
     # A shadow is looked up at the centre of a texel of a map with a border, up to two texels from the point itself.
     slack = np.float32(4) * view.shadow_reach / view.shadow_texels
-    shadow = (_INFINITY, _INFINITY, -_INFINITY, -_INFINITY)
+    shadow = lit = (_INFINITY, _INFINITY, -_INFINITY, -_INFINITY)
     for corner in range(8):
         point = (
             box.high[0] if corner & 1 else box.low[0],
@@ -80,7 +83,10 @@ def _bound_shadow(view: Record, box: Record, placement: Record) -> None:
         x, y, height = transform(to_light, point)
         for side in range(4):
             nudged = x + (slack if side & 1 else -slack), y + (slack if side & 2 else -slack), height
-            shadow = _extend(shadow, to_floor_pixel, nudged)
+            shadow = _extend_on_screen(shadow, to_floor_pixel, nudged)
+        lit = _extend(lit, x, y)
+    for side in range(4):
+        placement.light_box[side] = lit[side]
     for axis in range(2):
         size = view.height if axis else view.width
         placement.shadow_low[axis] = first_pixel_from(shadow[axis] - HALF, size)
@@ -88,10 +94,14 @@ def _bound_shadow(view: Record, box: Record, placement: Record) -> None:
 
 
 @shared
-def _extend(bounds: tuple[Real, ...], to_screen: Affine, point: Vector) -> tuple[Real, Real, Real, Real]:
-    """Grow a rectangle (left, bottom, right, top) to hold a point. One behind the camera may land anywhere."""
+def _extend_on_screen(bounds: Rectangle, to_screen: Affine, point: Vector) -> Rectangle:
+    """A point behind the camera may land anywhere."""
     x, y, depth = transform(to_screen, point)
     if not depth > ZERO:
         return -_INFINITY, -_INFINITY, _INFINITY, _INFINITY
-    x, y = x / depth, y / depth
+    return _extend(bounds, x / depth, y / depth)
+
+
+@shared
+def _extend(bounds: Rectangle, x: Real, y: Real) -> Rectangle:
     return lesser(x, bounds[0]), lesser(y, bounds[1]), greater(x, bounds[2]), greater(y, bounds[3])

@@ -28,9 +28,8 @@ def resolve_pixel(scene: Scene, work: Workspace, slot: int, row: int, column: in
         if head != NONE:
             heads[sample] = NONE
             fragments, nearness = work.fragments[slot], backdrop.nearness[sample]
-            colour = _draw(
-                scene, work.placements[slot], fragments, _sort(scene.draw_order, fragments, head), colour, nearness
-            )
+            head = _sort(scene.draw_order, fragments, head)
+            colour = _draw(scene, work.placements[slot], fragments, head, colour, nearness)
         red, green, blue = red + colour[0], green + colour[1], blue + colour[2]
     frame[from_top, column, 0] = scene.resolve_table[red]
     frame[from_top, column, 1] = scene.resolve_table[green]

@@ -75,6 +75,9 @@ def _texel_centre(view: Record, position: Real) -> Real:
 @shared
 def _blocks(scene: Scene, placement: Record, texel: Vector) -> bool:
     """Whether one geom lies between a point and the light."""
+    box = placement.light_box
+    if not ((box[0] <= texel[0]) & (box[1] <= texel[1]) & (texel[0] <= box[2]) & (texel[1] <= box[3])):
+        return False
     to_light = affine(placement.to_light)
     across, along, up = vector(to_light[0]), vector(to_light[1]), vector(to_light[2])
     origin = mix(across, along, up, subtract(texel, (to_light[0][3], to_light[1][3], to_light[2][3])))
