@@ -68,10 +68,18 @@ def current_driver() -> dict[str, str]:
     """Name the driver behind the current context."""
     from OpenGL import GL
 
+    discard_errors()
     renderer, version = GL.glGetString(GL.GL_RENDERER), GL.glGetString(GL.GL_VERSION)
     if renderer is None:
         raise RuntimeError("no OpenGL context is current")
     return {"gl_renderer": renderer.decode(), "gl_version": version.decode()}
+
+
+def discard_errors() -> None:
+    """Forget the error that MuJoCo leaves for OGBench's too wide spotlight, or PyOpenGL blames its next call."""
+    from OpenGL import GL
+
+    GL.glGetError()
 
 
 def is_software(driver: dict[str, str]) -> bool:

@@ -1,0 +1,5 @@
+"""The environment's own renderer: the pixels that a policy sees in evaluation, bit for bit."""
+
+from trajcache.render.exact.checked import ExactRenderer, plain_frames
+
+__all__ = ["ExactRenderer", "plain_frames"]

@@ -1,0 +1,91 @@
+"""Choose between the plain path and the culled one, and keep comparing them."""
+
+import importlib.util
+import os
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+
+from trajcache.errors import TrajcacheError
+from trajcache.render import gl
+from trajcache.render.exact.stage import NoShortcut, Stage
+from trajcache.render.renderer import Frames, Positions
+
+if TYPE_CHECKING:
+    from trajcache.render.exact.culled import CulledPath
+
+PLAIN_VARIABLE = "TRAJCACHE_PLAIN_RENDERING"
+#: A plain frame costs as much as 5 to 10 culled ones, so checking takes 1 to 2% of the time.
+CHECK_INTERVAL = 500
+
+_PROVEN_DRIVERS = ("llvmpipe", "NVIDIA")
+#: Some cards draw the same scene one level apart from run to run.
+_GPU_NOISE = 1
+
+
+def plain_frames(env: Any, qpos: Positions) -> Frames:
+    """Draw each row of `qpos` just as the environment does."""
+    frames = []
+    for row in qpos:
+        env.data.qpos[:] = row
+        mujoco.mj_forward(env.model, env.data)
+        frames.append(np.array(env.get_pixel_observation()))
+    return np.stack(frames)
+
+
+class ExactRenderer:
+    def __init__(self, env: Any) -> None:
+        self._env = env
+        self.frame_shape: tuple[int, int, int] = env.get_pixel_observation().shape
+        self.identity = gl.current_driver()
+        #: Why every frame takes the plain path; None if the shortcuts are in use.
+        self.plain_reason: str | None = None
+        self._culled: CulledPath | None = None
+        try:
+            self._culled = self._make_culled_path()
+        except NoShortcut as refusal:
+            self.plain_reason = str(refusal)
+        on_software = gl.is_software(self.identity)
+        self.batch_frames = 256 if not on_software else 32 if self._culled else 4
+        self._noise = 0 if on_software else _GPU_NOISE
+        self._frames_until_check = 0
+
+    def render(self, qpos: Positions) -> Frames:
+        if len(qpos) == 0:
+            return np.empty((0, *self.frame_shape), np.uint8)
+        first_seen: dict[bytes, int] = {}
+        sources = [first_seen.setdefault(row.tobytes(), index) for index, row in enumerate(qpos)]
+        distinct, positions = np.unique(sources, return_inverse=True)
+        return self._draw(qpos[distinct])[positions]
+
+    def _make_culled_path(self) -> "CulledPath":
+        if os.environ.get(PLAIN_VARIABLE, "0") not in ("", "0"):
+            raise NoShortcut(f"{PLAIN_VARIABLE} is set")
+        if not any(name in self.identity["gl_renderer"] + self.identity["gl_version"] for name in _PROVEN_DRIVERS):
+            raise NoShortcut("the driver is neither llvmpipe nor NVIDIA's")
+        stage = Stage(self._env)
+        if importlib.util.find_spec("numba") is None:
+            raise NoShortcut("numba is not installed")
+        from trajcache.render.exact.culled import CulledPath
+
+        return CulledPath(stage)
+
+    def _draw(self, qpos: Positions) -> Frames:
+        if self._culled is None:
+            return plain_frames(self._env, qpos)
+        frames = self._culled.render(qpos)
+        for index in range(self._frames_until_check, len(qpos), CHECK_INTERVAL):
+            self._check(frames[index], qpos[index])
+        self._frames_until_check = (self._frames_until_check - len(qpos)) % CHECK_INTERVAL
+        return frames
+
+    def _check(self, frame: Frames, row: Positions) -> None:
+        difference = np.abs(frame.astype(np.int16) - plain_frames(self._env, row[None])[0])
+        if difference.max() > self._noise:
+            raise TrajcacheError(
+                f"A frame differs from the environment's own in {np.count_nonzero(difference)} bytes, by up to "
+                f"{difference.max()}, with MuJoCo {mujoco.__version__} on {self.identity['gl_renderer']}. "
+                f"Set {PLAIN_VARIABLE}=1 to render without shortcuts, delete the frames rendered so far, "
+                f"and please report this state: qpos={row.tolist()}"
+            )

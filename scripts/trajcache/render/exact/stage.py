@@ -1,0 +1,124 @@
+"""The environment's MuJoCo scene: posing it, drawing it, and telling whether the shortcuts apply to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import mujoco
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from trajcache.render import gl
+from trajcache.render.renderer import Frames, Positions
+
+#: The floor's place among the scene's geoms. All the others may move.
+FLOOR = 0
+
+_PLANE, _BOX, _MESH = (int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("PLANE", "BOX", "MESH"))
+_OPAQUE_ALPHA = 0.995
+#: In metres. Much further out, single precision is coarser than the coverage tests allow for.
+_MAX_DISTANCE = 100.0
+
+
+class NoShortcut(Exception):
+    """Exactness cannot be guaranteed here, for the reason given, so the plain path must run."""
+
+
+class Stage:
+    def __init__(self, env: Any) -> None:
+        self._renderer = getattr(env, "_renderer", None)
+        if self._renderer is None:
+            raise NoShortcut("the environment does not draw as OGBench's manipulation environments do")
+        self.model, self._data = env.model, env.data
+        self.scene, self.context = self._renderer.scene, self._renderer._mjr_context
+        self.width: int = self._renderer.width
+        self.height: int = self._renderer.height
+        self._viewport = mujoco.MjrRect(0, 0, self.width, self.height)
+        self._view = self._learn_view(env)
+        self.make_current()
+
+        self.geoms = self.scene.geoms[: self.scene.ngeom]
+        self._lights = self.scene.lights[: self.scene.nlight]
+        self.is_opaque = np.array([geom.rgba[3] >= _OPAQUE_ALPHA for geom in self.geoms])
+        self._refuse_unsupported()
+        #: Live views of the scene, one row a geom.
+        self.positions, self.rotations, self.sizes = self._column("pos"), self._column("mat"), self._column("size")
+        #: Meshes and planes are stored at their size; a box is a unit box, scaled.
+        self.is_scaled = np.array([geom.type == _BOX for geom in self.geoms])
+        self._constants = [self._column("rgba"), self.sizes, self.positions[FLOOR], self.rotations[FLOOR]]
+        for camera in self.scene.camera:
+            self._constants += [camera.pos, camera.forward, camera.up]
+        for light in self._lights:
+            self._constants += [light.pos, light.dir]
+        self._expected_constants = self._read_constants()
+
+    def make_current(self) -> None:
+        self._renderer._gl_context.make_current()
+        gl.discard_errors()
+
+    def update(self) -> None:
+        """Rebuild the scene from the environment's data, undoing any edit to it."""
+        self._renderer.update_scene(*self._view.args, **self._view.kwargs)
+
+    def pose(self, qpos: Positions) -> bool:
+        """Move the scene to `qpos`. Return whether camera, lights, floor and colours are still as first seen."""
+        self._data.qpos[:] = qpos
+        # Of mj_forward, only these place what is drawn.
+        mujoco.mj_kinematics(self.model, self._data)
+        mujoco.mj_comPos(self.model, self._data)
+        mujoco.mj_camlight(self.model, self._data)
+        self.update()
+        in_range = np.abs(self.positions).max() < _MAX_DISTANCE and np.isfinite(self.rotations).all()
+        return bool(in_range) and self._read_constants() == self._expected_constants
+
+    def draw(self) -> None:
+        mujoco.mjr_render(self._viewport, self.scene, self.context)
+        gl.discard_errors()
+
+    def read(self) -> Frames:
+        """Return the frame that was drawn last, bottom row first."""
+        frame = np.empty((self.height, self.width, 3), np.uint8)
+        mujoco.mjr_readPixels(frame, None, self._viewport, self.context)
+        return frame
+
+    @contextmanager
+    def floor_alone(self) -> Iterator[None]:
+        self.scene.ngeom = 1
+        try:
+            yield
+        finally:
+            self.update()
+
+    def _learn_view(self, env: Any) -> Any:
+        """Return the call with which the environment sets up its observation's scene: camera and options."""
+        with (
+            mock.patch.object(self._renderer, "update_scene", wraps=self._renderer.update_scene) as update_scene,
+            mock.patch.object(self._renderer, "render"),
+        ):
+            observation = env.get_pixel_observation()
+            if update_scene.call_count != 1 or observation is not self._renderer.render.return_value:
+                raise NoShortcut("the observation is not simply one MuJoCo frame")
+        return update_scene.call_args
+
+    def _refuse_unsupported(self) -> None:
+        if len(self.geoms) < 2 or self.geoms[FLOOR].type != _PLANE or not self.is_opaque[FLOOR]:
+            raise NoShortcut("the scene is not a floor with things on it")
+        if sum(bool(light.castshadow) for light in self._lights) != 1 or not self.context.shadowFBO:
+            raise NoShortcut("not exactly one light casts shadows")
+        if any(geom.reflectance > 0 and geom.type != _MESH for geom in self.geoms):
+            raise NoShortcut("the scene has reflections")
+        for geom, is_opaque in zip(self.geoms[FLOOR + 1 :], self.is_opaque[FLOOR + 1 :], strict=True):
+            if geom.type != (_BOX if is_opaque else _MESH) or geom.category == mujoco.mjtCatBit.mjCAT_DECOR:
+                raise NoShortcut("the scene has more than opaque boxes and transparent meshes")
+            if not is_opaque and geom.matid >= 0 and np.any(self.model.mat_texid[geom.matid] >= 0):
+                raise NoShortcut("a transparent mesh has a texture")
+
+    def _column(self, field: str) -> NDArray[np.float32]:
+        first, second = (getattr(geom, field) for geom in self.geoms[:2])
+        stride = second.ctypes.data - first.ctypes.data
+        return as_strided(first, (len(self.geoms), *first.shape), (stride, *first.strides), writeable=False)
+
+    def _read_constants(self) -> tuple[int, bytes]:
+        return self.scene.ngeom, b"".join([array.tobytes() for array in self._constants])
