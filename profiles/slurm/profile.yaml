@@ -1,4 +1,8 @@
 # snakemake --profile slurm TARGET. docs/cluster.md explains the settings.
+__use_yte__: true
+__definitions__:
+  - import subprocess, sys
+
 executor: slurm
 jobs: 50
 cores: 400 # Over all running jobs.
@@ -20,3 +24,9 @@ set-resources:
 set-threads:
   collect_episodes: 8
   render_pixels: 8
+
+# Without accounting, sacct reports no job, and Snakemake would wait for ever.
+? >-
+  ?if not {"-n", "--dry-run", "--dryrun"} & set(sys.argv)
+  and "storage is disabled" in subprocess.getoutput("sacct --noheader --jobs 1")
+: slurm-status-command: squeue

@@ -9,12 +9,17 @@ from tqdm import tqdm
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 15
+_LONG_SECONDS = 300
 
 
 class Progress:
-    """`total` units of work in this job. The bar's time left also counts the `later` units of the jobs after it."""
+    """`total` units of work in this job. The bar's time left also counts the `later` units of the jobs after it.
 
-    def __init__(self, title: str, total: int, unit: str, later: int = 0) -> None:
+    If all of that will take long, the first line says how long, and adds `advice`.
+    """
+
+    def __init__(self, title: str, total: int, unit: str, later: int = 0, advice: str | None = None) -> None:
+        self._later, self._advice = later, advice
         self._title, self._total, self._unit = title, total, unit
         self._done = 0
         self._started = self._last_line = time.monotonic()
@@ -41,9 +46,17 @@ class Progress:
         self._bar.update(count)
         if self._done and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
+            expected = (self._total + self._later) / self._rate()
+            if self._advice and expected > _LONG_SECONDS:
+                self._bar.clear()
+                logger.warning(f"Expect about {expected / 60:.0f} minutes. {self._advice}")
+            self._advice = None
             logger.info(self._line(), extra={"shown_by_bar": not self._bar.disable})
 
+    def _rate(self) -> float:
+        return self._done / (time.monotonic() - self._started)
+
     def _line(self) -> str:
-        rate = self._done / (time.monotonic() - self._started)
+        rate = self._rate()
         left = tqdm.format_interval((self._total - self._done) / rate)
         return f"{self._title}: {self._done}/{self._total} {self._unit}, {rate:.1f} {self._unit}/s, {left} left"

@@ -1,7 +1,9 @@
 """Run the real Snakemake as a user does."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +34,19 @@ class Snakemake:
         )
 
     def __call__(self, *arguments, fails=False, cwd=None):
-        process = self.start(*arguments, cwd=cwd)
-        output, _ = process.communicate(timeout=900)
-        assert (process.returncode != 0) == fails, output
-        assert "Traceback" not in output, output
-        return output
+        return finish(self.start(*arguments, cwd=cwd), fails=fails)
+
+
+def finish(process, fails=False):
+    try:
+        output, _ = process.communicate(timeout=300)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        output, _ = process.communicate()
+        raise AssertionError(f"Snakemake hung:\n{output}") from None
+    assert (process.returncode != 0) == fails, output
+    assert "Traceback" not in output, output
+    return output
 
 
 def planned_jobs(output):

@@ -1,8 +1,18 @@
+import numpy as np
 import pytest
 
+from support.releases import Release
 from support.workflow import Snakemake
 
 
 @pytest.fixture
 def snakemake(workdir, user_environment):
     return Snakemake(user_environment)
+
+
+@pytest.fixture
+def long_release(workdir, episodes):
+    """Takes long enough to render that a run can be caught midway."""
+    generator = np.random.default_rng(0)
+    moved = [{**episode, "qpos": episode["qpos"] + generator.normal(0, 0.01, 21)} for episode in episodes * 3]
+    return Release(workdir / "long", moved, [range(12)])

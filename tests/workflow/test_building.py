@@ -7,16 +7,7 @@ import pytest
 
 from support.files import pieces, snapshot, wait_until
 from support.plain import assert_same_arrays, load_pixels, load_states, plain_pixels, plain_states
-from support.releases import Release
-from support.workflow import CHECKOUT, NOTHING_TO_DO, planned_jobs
-
-
-@pytest.fixture
-def long_release(workdir, episodes):
-    """Takes long enough to render that a run can be caught midway."""
-    generator = np.random.default_rng(0)
-    moved = [{**episode, "qpos": episode["qpos"] + generator.normal(0, 0.01, 21)} for episode in episodes * 3]
-    return Release(workdir / "long", moved, [range(12)])
+from support.workflow import CHECKOUT, NOTHING_TO_DO, finish, planned_jobs
 
 
 def test_build_rerun_change_and_bad_input(snakemake, release):
@@ -99,6 +90,5 @@ def test_two_builds_into_one_cache_folder(snakemake, release, workdir):
         for budget in (2, 3)
     ]
     for budget, process in zip((2, 3), runs, strict=True):
-        output, _ = process.communicate(timeout=900)
-        assert process.returncode == 0, output
+        finish(process)
         assert_same_arrays(load_pixels("shared", budget), plain_pixels(release.root, budget))

@@ -7,10 +7,10 @@ import shutil
 import numpy as np
 
 from trajcache.config import Config
-from trajcache.errors import TrajcacheError
 from trajcache.ogbench.pack import Pack
 from trajcache.ogbench.parts import piece_folder
 from trajcache.ogbench.work import PixelWork
+from trajcache.render.certify import FrameError
 from trajcache.store.arrays import write_npy_header
 from trajcache.store.provenance import Cache
 
@@ -23,13 +23,15 @@ def assemble(cache: Cache, config: Config, work: PixelWork, parts: int) -> None:
     renderer = receipts[0]["renderer"]
     pieces = piece_folder(config, pack, renderer)
     details = {**pack.details, "transitions": pack.transitions, "frame_shape": pack.frame_shape, "renderer": renderer}
+    if certificates := [
+        FrameError.from_json(receipt["certificate"]) for receipt in receipts if "certificate" in receipt
+    ]:
+        details["certificate"] = sum(certificates, FrameError()).to_json()
     with cache.publish(pack.recipe, details) as (frames_file, goals_file, meta_file):
         for file in (frames_file, goals_file):
             write_npy_header(file, np.uint8, (pack.transitions, *pack.frame_shape))
         for span in pack.episodes:
-            frames = pieces.read(span.key, span.frames)
-            if frames is None:
-                raise TrajcacheError(f"{pieces.file(span.key)}: missing or damaged. Run again to render it anew.")
+            frames = pieces.require(span.key, span.frames)
             frames_file.write(frames[:-1].data)
             frames[:-1] = frames[-1]
             goals_file.write(frames[:-1].data)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from trajcache.config import Config
 from trajcache.errors import TrajcacheError
+from trajcache.ogbench.certification import certify
 from trajcache.ogbench.pack import Pack, Span
 from trajcache.ogbench.work import PixelWork, pieces_root
 from trajcache.progress import Progress
@@ -18,6 +19,11 @@ from trajcache.store.disk import require_space
 from trajcache.workers import Message, WorkerPool, usable_cores
 
 logger = logging.getLogger(__name__)
+
+_FASTER_WAYS = (
+    "This is software OpenGL. Two ways are faster: a machine with a GPU, or ogbench.renderer: fast, whose pixels differ "
+    "about as much as two drivers' do."
+)
 
 
 def render_part(config: Config, work: PixelWork, part: int, parts: int, workers: int | None) -> None:
@@ -37,11 +43,17 @@ def render_part(config: Config, work: PixelWork, part: int, parts: int, workers:
             f"{len(pool.greetings)} workers on {renderer['gl_renderer']}"
         )
         later = sum(span.frames for span in set(episodes) - set(share) if not pieces.file(span.key).exists())
-        with Progress(title, frames, "frames", later) as progress:
+        is_slow = config.ogbench.renderer == "env" and gl.is_software(renderer)
+        with Progress(title, frames, "frames", later, advice=_FASTER_WAYS if is_slow else None) as progress:
             batches = _batches(missing, pool.greetings[0]["batch_frames"])
-            pool.run(({"pieces": str(pieces.path), "spans": batch} for batch in batches), progress.advance)
+            pool.run(({"pieces": str(pieces.path), "render": batch} for batch in batches), progress.advance)
+        receipt = {"renderer": renderer}
+        if config.ogbench.renderer == "fast" and share:
+            error = certify(pool, pieces, share)
+            logger.info(f"{title}: certified against the environment's renderer: {error}")
+            receipt["certificate"] = error.to_json()
     with atomic_write(work.receipt(part, parts)) as file:
-        file.write(json.dumps({"renderer": renderer}).encode())
+        file.write(json.dumps(receipt).encode())
 
 
 def piece_folder(config: Config, pack: Pack, renderer: dict[str, str]) -> PieceFolder:

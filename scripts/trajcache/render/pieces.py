@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from trajcache.errors import TrajcacheError
 from trajcache.render.renderer import Frames, Positions
 from trajcache.store.atomic import atomic_write
 
@@ -60,6 +61,12 @@ class PieceFolder:
         except FileNotFoundError:
             return None
         return frames if is_whole else None
+
+    def require(self, key: str, length: int) -> Frames:
+        frames = self.read(key, length)
+        if frames is None:
+            raise TrajcacheError(f"{self.file(key)}: missing or damaged. Run again to render it anew.")
+        return frames
 
 
 def _checksum(frames: Frames) -> bytes:

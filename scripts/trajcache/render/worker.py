@@ -1,5 +1,6 @@
 """A render worker: one process with one GL context. Run as a module by a `WorkerPool`."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,16 @@ import numpy as np
 
 from trajcache.errors import TrajcacheError
 from trajcache.render import gl
+from trajcache.render.certify import FrameError
 from trajcache.render.pieces import PieceFolder
-from trajcache.render.renderer import Frames, Positions, Renderer
+from trajcache.render.renderer import Positions, Renderer
 from trajcache.versions import simulator_versions
 from trajcache.workers import Message, OnProgress, serve
 
 
 class _RenderService:
+    """Whatever imports MuJoCo is imported after `gl.select`: MuJoCo fixes its GL back end on import."""
+
     def start(self, setup: Message) -> Message | None:
         device = gl.select(setup["slot"])
         if setup["require_gpu"] and not device.is_gpu:
@@ -24,34 +28,50 @@ class _RenderService:
         if device.max_workers is not None and setup["slot"] >= device.max_workers:
             return None
 
-        # Only now: MuJoCo fixes its GL back end when it is imported.
         from trajcache.render.environment import make_environment
-        from trajcache.render.exact import ExactRenderer
 
         self._env = make_environment(setup["env"])
-        self._renderer: Renderer = ExactRenderer(self._env)
+        self._renderer = self._exact_renderer if setup["renderer"] == "env" else self._fast_renderer(device)
         self._qpos: Positions = np.load(setup["qpos"], mmap_mode="r")
         return {
             "versions": simulator_versions(),
             "identity": self._renderer.identity,
             "frame_shape": self._renderer.frame_shape,
             "batch_frames": self._renderer.batch_frames,
-            "is_gpu": device.is_gpu,
         }
+
+    @functools.cached_property
+    def _exact_renderer(self) -> Renderer:
+        from trajcache.render.exact import ExactRenderer
+
+        return ExactRenderer(self._env)
+
+    def _fast_renderer(self, device: gl.Device) -> Renderer:
+        from trajcache.render.fast import FastRenderer, cuda_available
+
+        return FastRenderer(self._env, "cuda" if device.is_gpu and cuda_available() else "cpu")
 
     def handle(self, task: Message, progress: OnProgress) -> Any:
         pieces = PieceFolder(Path(task["pieces"]), self._renderer.frame_shape)
-        frames = self._render(np.concatenate([self._qpos[start:stop] for _, start, stop in task["spans"]]), progress)
-        for key, start, stop in task["spans"]:
-            pieces.write(key, frames[: stop - start])
-            frames = frames[stop - start :]
+        if "compare" in task:
+            return self._compare(pieces, task["compare"], task["frame"]).to_json()
+        return self._render(pieces, task["render"], progress)
 
-    def _render(self, qpos: Positions, progress: OnProgress) -> Frames:
+    def _render(self, pieces: PieceFolder, spans: list[tuple[str, int, int]], progress: OnProgress) -> None:
+        qpos = np.concatenate([self._qpos[start:stop] for _, start, stop in spans])
         batches = []
         for start in range(0, len(qpos), self._renderer.batch_frames):
             batches.append(self._renderer.render(qpos[start : start + self._renderer.batch_frames]))
             progress(len(batches[-1]))
-        return batches[0] if len(batches) == 1 else np.concatenate(batches)
+        frames = batches[0] if len(batches) == 1 else np.concatenate(batches)
+        for key, start, stop in spans:
+            pieces.write(key, frames[: stop - start])
+            frames = frames[stop - start :]
+
+    def _compare(self, pieces: PieceFolder, span: tuple[str, int, int], frame: int) -> FrameError:
+        key, start, stop = span
+        stored = pieces.require(key, stop - start)[[frame]]
+        return FrameError.between(stored, self._exact_renderer.render(self._qpos[[start + frame]]))
 
 
 if __name__ == "__main__":
