@@ -1,5 +1,6 @@
 """OGBench environments, set up as they are when a policy is evaluated."""
 
+import warnings
 from typing import Any
 
 from trajcache.errors import TrajcacheError
@@ -10,9 +11,13 @@ def make_environment(env_id: str, **overrides: Any) -> Any:
     import gymnasium
     import ogbench  # noqa: F401  (registers the environments)
 
+    warnings.filterwarnings("ignore", message=".*precision lowered by casting")
     try:
         env: Any = gymnasium.make(env_id, disable_env_checker=True, **overrides).unwrapped
     except gymnasium.error.Error as error:
         raise TrajcacheError(f"ogbench.env: {env_id!r} is not an OGBench environment. {error}") from None
+    # A reset would draw several observations that nobody looks at.
+    env.get_pixel_observation = lambda: None
     env.reset(seed=0, options={"task_id": 1, "render_goal": False})
+    del env.get_pixel_observation
     return env

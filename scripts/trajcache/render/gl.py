@@ -161,7 +161,11 @@ def _give_mujoco(display: int) -> None:
     import mujoco.egl
     from OpenGL import EGL
 
-    mujoco.egl.EGL_DISPLAY = ctypes.cast(display, EGL.EGLDisplay)
+    chosen = ctypes.cast(display, EGL.EGLDisplay)
+    if mujoco.egl.EGL_DISPLAY is None:
+        mujoco.egl.create_initialized_egl_device_display = lambda: chosen
+    else:  # Older versions open a display as soon as they are imported.
+        mujoco.egl.EGL_DISPLAY = chosen
 
 
 def _probe_driver() -> dict[str, str]:

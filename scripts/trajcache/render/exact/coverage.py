@@ -17,6 +17,7 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Indices = NDArray[np.uint32]
+Flags = NDArray[np.int32]
 
 #: Drivers round corners to 1/256 pixel. That uses half of this slack; rounding in their arithmetic uses far less.
 PIXEL_SLACK = 1 / 256
@@ -32,7 +33,8 @@ WHOLE = -1
 _SUBPIXELS = 256
 #: Bounds single precision's error in a corner's place, as a fraction of the frame, at a distance of 1.
 _ARITHMETIC_ERROR = 4e-6
-_CELL_SHIFT = 5
+#: Fine tiles of the shadow map rule most casters out at once; coarse cells list the reads for the rest.
+_TILE_SHIFT, _CELL_SHIFT = 3, 5
 _BLOCK_TRIANGLES = 512
 
 
@@ -47,7 +49,7 @@ def _inlined(function: Function) -> Function:
 
 
 class Geometry(NamedTuple):
-    #: The x, y and z of all corners, three corners a triangle.
+    #: Indexed by axis, corner and triangle, so that loops over triangles vectorise.
     corners: Floats
     #: For each geom, its first triangle and the one after its last.
     spans: Integers
@@ -87,9 +89,9 @@ def select_visible(geometry: Geometry, geoms: Integers, matrices: Floats, raster
     appears depends on those sent with it, unless none of them needs clipping.
     """
     spans = np.zeros((len(matrices), 2), np.int64)
-    window = np.empty((3, 3 * _BLOCK_TRIANGLES), np.float32)
-    candidates = np.empty(_BLOCK_TRIANGLES, np.int64)
-    pixels, rounded = np.empty((1, 2), np.int64), np.empty((3, 3), np.float32)
+    window = np.empty((3, 3, _BLOCK_TRIANGLES), np.float32)
+    flags, candidates = np.empty(_BLOCK_TRIANGLES, np.int32), np.empty(_BLOCK_TRIANGLES, np.int64)
+    pixels, rounded = np.empty((1, 2), np.int64), np.empty((3, 3, 1), np.float32)
     count = 0
     for geom in geoms:
         spans[geom, 0] = count
@@ -97,7 +99,8 @@ def select_visible(geometry: Geometry, geoms: Integers, matrices: Floats, raster
         for first in range(geometry.spans[geom, 0], geometry.spans[geom, 1], _BLOCK_TRIANGLES):
             size = min(_BLOCK_TRIANGLES, geometry.spans[geom, 1] - first)
             _project(geometry.corners, first, size, matrices[geom], window)
-            for index in candidates[: _find_candidates(window, size, raster, candidates)]:
+            _flag_near_samples(window, size, raster, flags)
+            for index in candidates[: _list_flagged(flags, size, candidates)]:
                 if _leaves_depth_range(window, index, raster) or _covered_pixels(
                     window, index, raster, PIXEL_SLACK, pixels
                 ):
@@ -119,7 +122,7 @@ def find_reads(
     edge-on, and those that the driver cuts into new ones at the edge of the view.
     """
     first, size = geometry.spans[geom, 0], geometry.spans[geom, 1] - geometry.spans[geom, 0]
-    window, shadow = np.empty((3, 3 * size), np.float32), np.empty((3, 3 * size), np.float32)
+    window, shadow = np.empty((3, 3, size), np.float32), np.empty((3, 3, size), np.float32)
     _project(geometry.corners, first, size, to_camera, window)
     _project(geometry.corners, first, size, to_light, shadow)
     pixels = np.empty((raster.width * raster.height * len(raster.sample_x), 2), np.int64)
@@ -152,24 +155,23 @@ def select_casters(
     Return each geom's span there, and for each band of the map a box around all that those triangles may write.
     """
     cell_starts, cell_reads = _bin(reads, map_size)
+    read_counts = _count_reads(reads, map_size)
+    texels = np.empty((4, _BLOCK_TRIANGLES), np.uint32)
+    flags, candidates = np.empty(_BLOCK_TRIANGLES, np.int32), np.empty(_BLOCK_TRIANGLES, np.int64)
     spans = np.zeros((len(matrices), 2), np.int64)
     written = np.empty(((map_size + BAND_ROWS - 1) // BAND_ROWS, 4), np.int64)
     written[:, :2], written[:, 2:] = map_size, -1
-    window = np.empty((3, 3 * _BLOCK_TRIANGLES), np.float32)
+    window = np.empty((3, 3, _BLOCK_TRIANGLES), np.float32)
     count = 0
     for geom in geoms:
         spans[geom, 0] = count
         for first in range(geometry.spans[geom, 0], geometry.spans[geom, 1], _BLOCK_TRIANGLES):
             size = min(_BLOCK_TRIANGLES, geometry.spans[geom, 1] - first)
             _project(geometry.corners, first, size, matrices[geom], window)
-            for index in range(size):
-                left, bottom, right, top = _bounds(window, index)
-                x0, y0, x1, y1 = (
-                    _texel(left - 1, map_size),
-                    _texel(bottom - 1, map_size),
-                    _texel(right + 1, map_size),
-                    _texel(top + 1, map_size),
-                )
+            _bound_texels(window, size, map_size, texels)
+            _flag_near_reads(texels, size, read_counts, flags)
+            for index in candidates[: _list_flagged(flags, size, candidates)]:
+                x0, y0, x1, y1 = texels[0, index], texels[1, index], texels[2, index], texels[3, index]
                 if _touches_a_read(window, index, x0, y0, x1, y1, cell_starts, cell_reads, map_size):
                     count = _append(chosen, count, first + index)
                     _note_written(written, x0, y0, x1, y1)
@@ -180,18 +182,15 @@ def select_casters(
 @_inlined
 def _project(corners: Floats, first: int, size: int, matrix: Floats, window: Floats) -> None:
     """Fill `window` with x, y and w for the corners of `size` triangles. Loops with one output each vectorise."""
-    start, stop = 3 * first, 3 * (first + size)
-    x, y, z = corners[0, start:stop], corners[1, start:stop], corners[2, start:stop]
-    for row in range(3):
-        a, b, c, d = matrix[row, 0], matrix[row, 1], matrix[row, 2], matrix[row, 3]
-        out = window[row]
-        for corner in range(len(x)):
-            out[corner] = a * x[corner] + b * y[corner] + c * z[corner] + d
-    w = window[2]
-    for row in range(2):
-        out = window[row]
-        for corner in range(len(x)):
-            out[corner] /= w[corner]
+    for corner in range(3):
+        x, y, z = corners[0, corner, first:], corners[1, corner, first:], corners[2, corner, first:]
+        for row in range(3):
+            a, b, c, d = matrix[row, 0], matrix[row, 1], matrix[row, 2], matrix[row, 3]
+            for index in range(size):
+                window[row, corner, index] = a * x[index] + b * y[index] + c * z[index] + d
+        for row in range(2):
+            for index in range(size):
+                window[row, corner, index] /= window[2, corner, index]
 
 
 @_inlined
@@ -203,9 +202,7 @@ def _append(chosen: Indices, count: int, triangle: int) -> int:
 
 @_inlined
 def _corners(window: Floats, row: int, index: int) -> tuple[float, float, float]:
-    # An unsigned index spares numba's test for a negative one.
-    at = np.uint64(3 * index)
-    return window[row, at], window[row, at + np.uint64(1)], window[row, at + np.uint64(2)]
+    return window[row, 0, index], window[row, 1, index], window[row, 2, index]
 
 
 @_inlined
@@ -264,15 +261,30 @@ def _faces_away(window: Floats, index: int, raster: Raster) -> bool:
 
 
 @_inlined
-def _find_candidates(window: Floats, size: int, raster: Raster, candidates: Integers) -> int:
-    """List the triangles worth a closer look. Most fail here, unpredictably, so this loop has no branches."""
+def _flag_near_samples(window: Floats, size: int, raster: Raster, flags: Flags) -> None:
+    """Flag the triangles that face the camera and whose bounds hold a sample. Without branches, this vectorises."""
+    per_pixel, slack = len(raster.sample_x), np.float32(PIXEL_SLACK)
+    width, height = np.float32(raster.width), np.float32(raster.height)
+    flags[:] = 0
+    for line in range(per_pixel):
+        offset_x, offset_y = np.float32(raster.sample_x[line]), np.float32((line + 0.5) / per_pixel)
+        for index in range(size):
+            left, bottom, right, top = _bounds(window, index)
+            x = max(np.ceil(left - slack - offset_x), np.float32(0)) + offset_x
+            y = max(np.ceil(bottom - slack - offset_y), np.float32(0)) + offset_y
+            flags[index] |= (x <= min(right + slack, width)) & (y <= min(top + slack, height))
+    for index in range(size):
+        is_kept = (flags[index] != 0) & (not _faces_away(window, index, raster))
+        flags[index] = is_kept | _leaves_depth_range(window, index, raster)
+
+
+@_inlined
+def _list_flagged(flags: Flags, size: int, indices: Integers) -> int:
+    """List and count the flagged triangles. Which they are is unpredictable, so branching on each would be slow."""
     count = 0
     for index in range(size):
-        _, bottom, _, top = _bounds(window, index)
-        first, last = _sample_lines(bottom - PIXEL_SLACK, top + PIXEL_SLACK, raster)
-        may_cover = (first <= last) & (not _faces_away(window, index, raster))
-        candidates[count] = index
-        count += may_cover | _leaves_depth_range(window, index, raster)
+        indices[count] = index
+        count += flags[index] != 0
     return count
 
 
@@ -306,9 +318,9 @@ def _shows_only_if_rounded(window: Floats, index: int, raster: Raster, rounded: 
     for choice in range(1 << 6):
         is_new = True
         for bit in range(6):
-            coordinate = window[bit // 3, 3 * index + bit % 3]
+            coordinate = window[bit // 3, bit % 3, index]
             low, high = np.rint((coordinate - error) * _SUBPIXELS), np.rint((coordinate + error) * _SUBPIXELS)
-            rounded[bit // 3, bit % 3] = (high if choice >> bit & 1 else low) / _SUBPIXELS
+            rounded[bit // 3, bit % 3, 0] = (high if choice >> bit & 1 else low) / _SUBPIXELS
             if choice >> bit & 1 and low == high:
                 is_new = False
                 break
@@ -408,6 +420,46 @@ def _bin(reads: Integers, map_size: int) -> tuple[NDArray[np.int32], NDArray[np.
                 for edge in range(4):
                     boxes[starts[row * side + column], edge] = reads[read, edge]
     return starts, boxes
+
+
+@_compiled
+def _count_reads(reads: Integers, map_size: int) -> Flags:
+    """Return a summed-area table of the map's tiles: those that are read count 1."""
+    side = ((map_size - 1) >> _TILE_SHIFT) + 2
+    counts = np.zeros((side, side), np.int32)
+    for read in range(len(reads)):
+        for row in range(reads[read, 1] >> _TILE_SHIFT, (reads[read, 3] >> _TILE_SHIFT) + 1):
+            for column in range(reads[read, 0] >> _TILE_SHIFT, (reads[read, 2] >> _TILE_SHIFT) + 1):
+                counts[row + 1, column + 1] = 1
+    for row in range(1, side):
+        below, here, in_row = counts[row - 1], counts[row], 0
+        for column in range(side):
+            in_row += here[column]
+            here[column] = below[column] + in_row
+    return counts
+
+
+@_inlined
+def _bound_texels(window: Floats, size: int, map_size: int, texels: Indices) -> None:
+    """Fill `texels` with the box that each triangle may write."""
+    last, slack = np.float32(map_size - 1), np.float32(TEXEL_SLACK)
+    for axis in range(2):
+        for index in range(size):
+            a, b, c = _corners(window, axis, index)
+            texels[axis, index] = np.int32(min(max(min(a, b, c) - slack, np.float32(0)), last))
+        for index in range(size):
+            a, b, c = _corners(window, axis, index)
+            texels[axis + 2, index] = np.int32(min(max(max(a, b, c) + slack, np.float32(0)), last))
+
+
+@_inlined
+def _flag_near_reads(texels: Indices, size: int, read_counts: Flags, flags: Flags) -> None:
+    # Unsigned indices spare numba's test for negative ones.
+    shift, one = np.uint32(_TILE_SHIFT), np.uint32(1)
+    for index in range(size):
+        x0, y0 = texels[0, index] >> shift, texels[1, index] >> shift
+        x1, y1 = (texels[2, index] >> shift) + one, (texels[3, index] >> shift) + one
+        flags[index] = read_counts[y1, x1] - read_counts[y0, x1] - read_counts[y1, x0] + read_counts[y0, x0]
 
 
 @_inlined

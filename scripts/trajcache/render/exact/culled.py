@@ -30,7 +30,9 @@ class CulledPath:
         shapes, (camera, light) = record_shapes(stage), record_views(stage)
         if light.is_perspective or not camera.is_perspective:
             raise NoShortcut("the light that casts shadows is not directional, or the camera is orthographic")
-        self._geometry = coverage.Geometry(np.ascontiguousarray(shapes.corners[:, :3].T), shapes.spans)
+        self._geometry = coverage.Geometry(
+            np.ascontiguousarray(shapes.corners[:, :3].reshape(-1, 3, 3).T), shapes.spans
+        )
         self._chosen = np.empty(3 * np.diff(shapes.spans).sum(), np.uint32)
         self._casters = np.arange(FLOOR + 1, len(stage.geoms))
         self._boxes = self._casters[stage.is_opaque[self._casters]]
