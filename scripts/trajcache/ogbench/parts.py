@@ -21,8 +21,8 @@ from trajcache.workers import Message, WorkerPool, usable_cores
 logger = logging.getLogger(__name__)
 
 _FASTER_WAYS = (
-    "This is software OpenGL. Two ways are faster: a machine with a GPU, or ogbench.renderer: fast, whose pixels differ "
-    "about as much as two drivers' do."
+    "This is software OpenGL. Two ways are faster: a machine with a GPU, or ogbench.renderer: fast, whose pixels "
+    "differ about as much as two drivers' do."
 )
 
 

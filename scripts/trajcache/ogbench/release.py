@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from trajcache.errors import TrajcacheError
 from trajcache.store.atomic import atomic_write
@@ -39,7 +39,7 @@ def subset_path(root: Path, budget: int) -> Path:
 def read_subset(root: Path, budget: int) -> list[Entry]:
     """The episodes of a budget, in training order."""
     subset = subset_path(root, budget)
-    entries = []
+    data, entries = root / "data", []
     try:
         with subset.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), start=1):
@@ -47,7 +47,7 @@ def read_subset(root: Path, budget: int) -> list[Entry]:
                     raise TrajcacheError(f"{subset}, line {number}: longer than {MAX_LINE_CHARACTERS} characters.")
                 if line.strip():
                     archive, transitions = _parse_line(line, f"{subset}, line {number}")
-                    entries.append(Entry(root / "data" / archive, transitions, subset, number))
+                    entries.append(Entry(data / archive, transitions, subset, number))
     except FileNotFoundError:
         others = ", ".join(sorted(path.name for path in subset.parent.glob("subset-*.jsonl")))
         advice = f"The release has: {others}." if others else "A release is a folder that holds subsets/ and data/."
@@ -82,7 +82,7 @@ def _parse_line(line: str, place: str) -> tuple[str, int]:
     if not isinstance(archive, str) or not archive or not archive.isprintable():
         raise TrajcacheError(f"{place}: archive_file must be a file name, not {archive!r:.200}.")
     # By name, not by where links lead: git-annex and Hugging Face lay datasets out as links.
-    if PurePosixPath(archive).is_absolute() or ".." in PurePosixPath(archive).parts:
+    if archive.startswith("/") or ".." in archive.split("/"):
         raise TrajcacheError(f"{place}: archive_file {archive!r} leaves the release. It must be a path under data/.")
     if type(transitions) is not int or not 0 <= transitions <= MAX_TRANSITIONS:
         raise TrajcacheError(
