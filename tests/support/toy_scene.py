@@ -51,6 +51,7 @@ class ToyEnvironment:
         self.data = mujoco.MjData(self.model)
         mujoco.mj_forward(self.model, self.data)
         self._renderer = mujoco.Renderer(self.model, height, width)
+        self._renderer.update_scene(self.data, camera=0)  # MuJoCo centres an endless plane on the previous camera
 
     def __enter__(self):
         return self

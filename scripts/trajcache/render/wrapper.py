@@ -27,6 +27,8 @@ class FastPixels(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         if getattr(self._simulator, "_never_compiled", False):  # the first reset builds the model and colours it
             self._simulator.reset(options={"task_id": 1})
         self.renderer = FastRenderer(self._simulator, device)
+        with self._drawing_fast():  # the environment draws a frame whenever it is asked for this
+            self.observation_space = env.observation_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         with self._drawing_fast():

@@ -3,6 +3,7 @@
 Threads append fragments in any order. The resolve stage sorts them, so the bytes don't depend on it.
 """
 
+import warnings
 from collections import deque
 from typing import Any
 
@@ -86,12 +87,14 @@ class _Lane:
             self._allocate(count, qpos.shape[1])
         work, pixel_blocks = self._work, -(-scene.backdrop.size // _THREADS)
         self._qpos[:count].copy_to_device(qpos, stream=stream)
-        _place[-(-count // _WARP), _WARP, stream](scene, work, self._qpos, count)
-        if len(self._tiles):
-            _cast_shadows[(len(scene.geoms), count), _WARP, stream](scene, work)
-            _cover_tiles[(len(self._tiles), count), _THREADS, stream](scene, work, self._tiles)
-        _shade[(pixel_blocks, count), _THREADS, stream](scene, work)
-        _resolve[(pixel_blocks, count), _THREADS, stream](scene, work, self._frames)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*Grid size")  # a few frames cannot fill the card
+            _place[-(-count // _WARP), _WARP, stream](scene, work, self._qpos, count)
+            if len(self._tiles):
+                _cast_shadows[(len(scene.geoms), count), _WARP, stream](scene, work)
+                _cover_tiles[(len(self._tiles), count), _THREADS, stream](scene, work, self._tiles)
+            _shade[(pixel_blocks, count), _THREADS, stream](scene, work)
+            _resolve[(pixel_blocks, count), _THREADS, stream](scene, work, self._frames)
 
     def finish(self, qpos: Positions, frames: Frames) -> None:
         counts = self._work.fragment_counts.copy_to_host(stream=self._stream)

@@ -245,7 +245,8 @@ def _backdrop_geometry(view: Record, floor: Any, far: float) -> Array:
     for sample, position in enumerate(zip(view.sample_x, view.sample_y, strict=True)):
         points, nearness = floor_at(*position)
         is_inside = (np.abs((points - floor.pos) @ axes[:, :2]) <= floor.size[:2]) | (floor.size[:2] <= 0)
-        backdrop["nearness"][..., sample] = np.where(is_inside.all(axis=-1), nearness, 1 / far)
+        is_drawn = is_inside.all(axis=-1) & (nearness <= view.clip_nearness)
+        backdrop["nearness"][..., sample] = np.where(is_drawn, nearness, 1 / far)
     backdrop["floor_point"] = floor_at(0.5, 0.5)[0] @ view.world_to_light[:, :3].T + view.world_to_light[:, 3]
     return backdrop
 
