@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import pytest
 from hypothesis import settings
@@ -42,9 +41,7 @@ def workdir(tmp_path, monkeypatch):
     folder = tmp_path / "a lab's folder"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    yield folder
-    monkeypatch.undo()
-    shutil.rmtree(folder)
+    return folder
 
 
 @pytest.fixture

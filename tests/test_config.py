@@ -45,4 +45,4 @@ def test_values_as_people_type_them(monkeypatch):
     monkeypatch.setenv("HOME", "/home/lab")
     typed = {"root": "~/release/", "renderer": "Fast", "budgets": "0050", "require_gpu": "false"}
     clean = {"root": "/home/lab/release", "renderer": "fast", "budgets": [50], "require_gpu": False}
-    assert load_config({"ogbench": typed, "atari": None}) == load_config({"ogbench": clean})
+    assert load_config({"ogbench": typed, "atari": None, "cache_dir": None}) == load_config({"ogbench": clean})

@@ -68,14 +68,15 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, values: Any) -> Any:
-        if values is None:  # A section whose keys are all commented out.
-            return {}
-        for key in values if isinstance(values, Mapping) else ():
+        if not isinstance(values, Mapping):
+            return values
+        for key in values:
             if key not in cls.model_fields:
                 nearest = difflib.get_close_matches(str(key).lower(), cls.model_fields, n=1)
                 advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are: {', '.join(cls.model_fields)}."
                 raise _UnknownKeyError(key, advice)
-        return values
+        # A key left blank has its default, as has a section whose keys are all commented out.
+        return {key: value for key, value in values.items() if value is not None}
 
 
 class _UnknownKeyError(ValueError):

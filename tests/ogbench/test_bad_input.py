@@ -39,6 +39,7 @@ EITHER = {
     "flat array": (replaced(action=np.zeros(2)), [ARCHIVE, "action has shape (2,)"]),
     "pickled array": (replaced(action=np.zeros((2, 5), object)), [ARCHIVE, "not numbers"]),
     "count disagrees": (second_line(transition_count=2), [ARCHIVE, "transition_count is 2", SUBSET, "line 2"]),
+    "count is a fraction": (second_line(transition_count=1.5), [SUBSET, "line 2", "whole number"]),
     "count is absurd": (second_line(transition_count=10**12), [SUBSET, "line 2", "transition_count"]),
     "NaN in action": (first_value("action", np.nan), [ARCHIVE, "action has NaN in row 0"]),
     "NaN in observation": (first_value("observation", np.nan), [ARCHIVE, "observation has NaN"]),

@@ -31,11 +31,15 @@ def root(tmp_path_factory):
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     final_newline=st.booleans(),
+    number=st.sampled_from([int, float]),
 )
-def test_a_subset_reads_the_same_however_it_was_saved(root, lines, newline, encoding, final_newline):
+def test_a_subset_reads_the_same_however_it_was_saved(root, lines, newline, encoding, final_newline, number):
     text = []
     for name, count, blanks in lines:
-        text += [*blanks, json.dumps({"archive_file": name, "transition_count": count, "x": 1}, ensure_ascii=False)]
+        text += [
+            *blanks,
+            json.dumps({"archive_file": name, "transition_count": number(count), "x": 1}, ensure_ascii=False),
+        ]
     subset_path(root, len(lines)).write_bytes((newline.join(text) + newline * final_newline).encode(encoding))
     entries = read_subset(root, len(lines))
     assert [(entry.archive, entry.transitions) for entry in entries] == [(root / "data" / n, c) for n, c, _ in lines]

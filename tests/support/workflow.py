@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -47,6 +48,11 @@ def finish(process, fails=False):
     assert (process.returncode != 0) == fails, output
     assert "Traceback" not in output, output
     return output
+
+
+def copy_checkout(folder):
+    ignored = shutil.ignore_patterns(".*", "cache", "data", "tests", "docs", "__pycache__")
+    return shutil.copytree(CHECKOUT, folder, symlinks=True, ignore=ignored)
 
 
 def planned_jobs(output):

@@ -5,14 +5,9 @@ from pathlib import Path
 import pytest
 
 from support.files import snapshot
-from support.workflow import CHECKOUT, NOTHING_TO_DO, planned_jobs
+from support.workflow import CHECKOUT, NOTHING_TO_DO, copy_checkout, planned_jobs
 from trajcache.ogbench.pixels import build_pixel_cache
 from trajcache.ogbench.state import build_state_cache
-
-
-def copy_checkout(folder):
-    ignored = shutil.ignore_patterns(".*", "cache", "data", "tests", "docs", "__pycache__")
-    return shutil.copytree(CHECKOUT, folder, symlinks=True, ignore=ignored)
 
 
 def test_the_main_job_plans_as_typed_in_a_fresh_checkout(snakemake):

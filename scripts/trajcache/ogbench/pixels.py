@@ -3,7 +3,6 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from trajcache.config import load_config
 from trajcache.ogbench.assemble import assemble
@@ -32,8 +31,8 @@ def build_pixel_cache(
     `outdir` is the config's `cache_dir`, `workers` defaults to one a core, and the other settings are the config's
     `ogbench` keys, with the same defaults. `force` assembles again; it renders only what has no piece.
     """
-    settings = _given(root=root, env=env, renderer=renderer, python=python, require_gpu=require_gpu, seed=seed)
-    config = load_config(_given(cache_dir=outdir, ogbench=settings))
+    settings = {"env": env, "renderer": renderer, "python": python, "require_gpu": require_gpu, "seed": seed}
+    config = load_config({"cache_dir": outdir, "ogbench": {"root": root, **settings}})
     target = pixel_target(config, budget)
     if needs_building(target, config, workers=workers, force=force):
         with tempfile.TemporaryDirectory(prefix="trajcache-") as folder:
@@ -42,7 +41,3 @@ def build_pixel_cache(
             render_part(config, work, part=1, parts=1, workers=workers)
             assemble(target.cache, config, work, parts=1)
     return target.cache.files
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}

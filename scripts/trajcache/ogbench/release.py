@@ -84,11 +84,11 @@ def _parse_line(line: str, place: str) -> tuple[str, int]:
     # By name, not by where links lead: git-annex and Hugging Face lay datasets out as links.
     if archive.startswith("/") or ".." in archive.split("/"):
         raise TrajcacheError(f"{place}: archive_file {archive!r} leaves the release. It must be a path under data/.")
-    if type(transitions) is not int or not 0 <= transitions <= MAX_TRANSITIONS:
+    if type(transitions) not in (int, float) or not 0 <= transitions <= MAX_TRANSITIONS or transitions % 1:
         raise TrajcacheError(
             f"{place}: transition_count must be a whole number from 0 to {MAX_TRANSITIONS}, not {transitions!r:.200}."
         )
-    return archive, transitions
+    return archive, int(transitions)
 
 
 @contextlib.contextmanager
