@@ -1,6 +1,8 @@
 """OGBench environments, set up as they are when a policy is evaluated."""
 
+import atexit
 import warnings
+import weakref
 from typing import Any
 
 from trajcache.errors import TrajcacheError
@@ -20,4 +22,12 @@ def make_environment(env_id: str, **overrides: Any) -> Any:
     env.get_pixel_observation = lambda: None
     env.reset(seed=0, options={"task_id": 1, "render_goal": False})
     del env.get_pixel_observation
+    atexit.register(_close_renderer, weakref.ref(env))
     return env
+
+
+def _close_renderer(reference: weakref.ref[Any]) -> None:
+    """Older MuJoCo versions print a traceback for a renderer that outlives EGL's own clean-up at exit."""
+    renderer = getattr(reference(), "_renderer", None)
+    if renderer is not None:
+        renderer.close()

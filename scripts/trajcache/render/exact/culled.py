@@ -138,7 +138,7 @@ class CulledPath:
             raise NoShortcut("the floor reads the shadow map in unexpected places")
 
     def _prove_first_frame(self) -> None:
-        """Compare with MuJoCo's own drawing: the shadow map depth for depth, which pixels barely show, and the frame."""
+        """Compare with MuJoCo's own drawing: the map depth for depth, which pixels barely show, and the frame."""
         stage = self._stage
         with self._replay.attached():
             self._cast_shadows(self._place(self._light), self._map.everything)
@@ -155,7 +155,7 @@ class CulledPath:
 
 
 def _ask_for_raster(stage: Stage) -> coverage.Raster:
-    if not (GL.glCopyImageSubData and GL.glTexStorage2D) or GL.glGetIntegerv(GL.GL_SUBPIXEL_BITS) < 8:
+    if not all([GL.glCopyImageSubData, GL.glTexStorage2D]) or GL.glGetIntegerv(GL.GL_SUBPIXEL_BITS) < 8:
         raise NoShortcut("the driver is too old")
     count = stage.context.offSamples
     samples = np.array([GL.glGetMultisamplefv(GL.GL_SAMPLE_POSITION, index) for index in range(count)], np.float64)

@@ -18,8 +18,8 @@ FLOOR = 0
 
 _PLANE, _BOX, _MESH = (int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("PLANE", "BOX", "MESH"))
 _OPAQUE_ALPHA = 0.995
-#: In metres. Much further out, single precision is coarser than the coverage tests allow for.
-_MAX_DISTANCE = 100.0
+#: In metres and pixels. Far beyond these, single precision is coarser than the coverage tests allow for.
+_MAX_DISTANCE, _MAX_FRAME_SIDE = 10.0, 512
 
 
 class NoShortcut(Exception):
@@ -28,7 +28,7 @@ class NoShortcut(Exception):
 
 class Stage:
     def __init__(self, env: Any) -> None:
-        self._renderer = getattr(env, "_renderer", None)
+        self._renderer: Any = getattr(env, "_renderer", None)
         if self._renderer is None:
             raise NoShortcut("the environment does not draw as OGBench's manipulation environments do")
         self.model, self._data = env.model, env.data
@@ -103,6 +103,8 @@ class Stage:
         return update_scene.call_args
 
     def _refuse_unsupported(self) -> None:
+        if max(self.width, self.height) > _MAX_FRAME_SIDE:
+            raise NoShortcut("the frame is too large")
         if len(self.geoms) < 2 or self.geoms[FLOOR].type != _PLANE or not self.is_opaque[FLOOR]:
             raise NoShortcut("the scene is not a floor with things on it")
         if sum(bool(light.castshadow) for light in self._lights) != 1 or not self.context.shadowFBO:
@@ -110,9 +112,10 @@ class Stage:
         if any(geom.reflectance > 0 and geom.type != _MESH for geom in self.geoms):
             raise NoShortcut("the scene has reflections")
         for geom, is_opaque in zip(self.geoms[FLOOR + 1 :], self.is_opaque[FLOOR + 1 :], strict=True):
-            if geom.type != (_BOX if is_opaque else _MESH) or geom.category == mujoco.mjtCatBit.mjCAT_DECOR:
+            if geom.type != (_BOX if is_opaque else _MESH) or geom.objtype != mujoco.mjtObj.mjOBJ_GEOM:
                 raise NoShortcut("the scene has more than opaque boxes and transparent meshes")
-            if not is_opaque and geom.matid >= 0 and np.any(self.model.mat_texid[geom.matid] >= 0):
+            material = self.model.geom_matid[geom.objid]
+            if not is_opaque and material >= 0 and np.any(self.model.mat_texid[material] >= 0):
                 raise NoShortcut("a transparent mesh has a texture")
 
     def _column(self, field: str) -> NDArray[np.float32]:
