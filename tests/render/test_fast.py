@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from support.toy_scene import ToyEnvironment, own_frames
 
+from support.toy_scene import ToyEnvironment, own_frames
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.collect import Collector
 from trajcache.render.certify import FrameError

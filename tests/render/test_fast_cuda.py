@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.toy_scene import ToyEnvironment, own_frames
 
+from support.toy_scene import ToyEnvironment, own_frames
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.collect import Collector
 from trajcache.render.certify import FrameError
@@ -31,7 +31,10 @@ cuda._CHUNK_PIXELS = 2 * 12 * 9
 with ToyEnvironment(width=12, height=9) as env:
     qpos = env.states(5)
     qpos[2, :3] = 0.1, -1.0, 0.85
-    np.save(sys.argv[1], [FastRenderer(env, device).render(qpos) for device in ("cpu", "cuda")])
+    renderer = FastRenderer(env, "cuda")
+    kept = renderer.render(qpos)[:, 1:]
+    renderer.render(qpos[-1:])  # must not reuse the memory under `kept`
+    np.save(sys.argv[1], [FastRenderer(env).render(qpos)[:, 1:], kept])
 """
 
 

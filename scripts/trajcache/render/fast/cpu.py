@@ -21,7 +21,7 @@ from trajcache.render.fast.triangles import (
     project,
     snap,
 )
-from trajcache.render.fast.vectors import affine
+from trajcache.render.fast.vectors import affine, int64, uint32
 from trajcache.render.renderer import Frames, Positions
 
 #: Patches that pass through set-up, coverage and shading together, while they are in the processor's cache.
@@ -45,12 +45,14 @@ class CpuDriver:
         self._tile = _Tile(results, patches, triangles, samples, np.zeros(1, PATCH))
         self._allocate(fragment_room=scene.backdrop.size)
 
-    def draw(self, qpos: Positions, frames: Frames) -> None:
+    def draw(self, qpos: Positions) -> Frames:
+        frames = np.empty((len(qpos), *self._scene.backdrop.shape, 3), np.uint8)
         done = 0
         while done < len(qpos):
             done += _draw(self._scene, self._work, self._tile, qpos[done:], frames[done:])
             if done < len(qpos):
                 self._allocate(fragment_room=2 * int(self._work.fragment_counts[0]))
+        return frames
 
     def _allocate(self, fragment_room: int) -> None:
         layout = workspace_layout(self._scene, fragment_room)
@@ -78,7 +80,7 @@ _cover = coverage_stage(_increment, _exchange)
 @cpu_entry
 def _draw(scene: Scene, work: Workspace, tile: _Tile, qpos: Positions, frames: Frames) -> int:
     """Return how many frames were drawn before one had more fragments than there is room for."""
-    slot = np.int64(0)
+    slot = int64(0)
     for frame in range(len(qpos)):
         work.fragment_counts[slot] = 0
         place_geoms(scene, work, slot, qpos[frame])
@@ -90,7 +92,7 @@ def _draw(scene: Scene, work: Workspace, tile: _Tile, qpos: Positions, frames: F
                 found = _set_up(scene, tile, placement, first, min(_TILE_PATCHES, geom.end_patch - first))
                 shaded = work.fragment_counts[slot]
                 for index in range(found):
-                    _cover(scene, work, slot, rank, np.int64(tile.triangles[index]), np.int64(tile.samples[index]))
+                    _cover(scene, work, slot, rank, int64(tile.triangles[index]), int64(tile.samples[index]))
                 if work.fragment_counts[slot] > work.fragments.shape[1]:
                     return frame
                 shade(scene, work, slot, shaded, work.fragment_counts[slot])
@@ -115,7 +117,7 @@ def _set_up(scene: Scene, tile: _Tile, placement: Record, first: int, count: int
         )
     patches = candidates = found = 0
     for index in range(count):
-        tile.patches[np.uint32(patches)] = first + index
+        tile.patches[uint32(patches)] = first + index
         patches += tile.results[index]
 
     for patch in tile.patches[:patches]:
@@ -123,7 +125,7 @@ def _set_up(scene: Scene, tile: _Tile, placement: Record, first: int, count: int
             snapped = snap(project(to_screen, load_from_patch(scene.patches[patch], index)), snapper)
             tile.results[index] = is_candidate(snapped, sample_x, sample_y)
         for index in range(PATCH_TRIANGLES):
-            tile.triangles[np.uint32(candidates)] = patch * PATCH_TRIANGLES + index
+            tile.triangles[uint32(candidates)] = patch * PATCH_TRIANGLES + index
             candidates += tile.results[index]
 
     gathered = tile.gathered[0]
@@ -138,6 +140,6 @@ def _set_up(scene: Scene, tile: _Tile, placement: Record, first: int, count: int
             snapped = snap(project(to_screen, load_from_patch(gathered, index)), snapper)
             tile.results[index] = candidate_samples(snapped, sample_x, sample_y, size)
         for index in range(len(batch)):
-            tile.triangles[np.uint32(found)], tile.samples[np.uint32(found)] = batch[index], tile.results[index]
+            tile.triangles[uint32(found)], tile.samples[uint32(found)] = batch[index], tile.results[index]
             found += tile.results[index] != 0
     return found

@@ -3,8 +3,11 @@
 Threads append fragments in any order. The resolve stage sorts them, so the bytes don't depend on it.
 """
 
+import math
 import warnings
+import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,7 +30,7 @@ from trajcache.render.fast.triangles import (
     project,
     snap,
 )
-from trajcache.render.fast.vectors import affine
+from trajcache.render.fast.vectors import affine, int64
 from trajcache.render.renderer import Frames, Positions
 
 _WARP = 32
@@ -44,12 +47,14 @@ class CudaDriver:
         self.name = f"cuda: {name.decode() if isinstance(name, bytes) else name}"
         self._chunk_frames = min(max(1, _CHUNK_PIXELS // scene.backdrop.size), 2**15)
         self.batch_frames = 8 * self._chunk_frames
+        self._host_memory = _HostMemory()
         self._scene = Scene(*(cuda.to_device(array) for array in scene))
-        self._tiles = cuda.to_device(_tiles(scene))
-        self._lanes = [_Lane(self._scene, self._tiles) for _ in range(2)]
+        tiles = cuda.to_device(_tiles(scene))
+        self._lanes = [_Lane(self._scene, tiles) for _ in range(2)]
 
-    def draw(self, qpos: Positions, frames: Frames) -> None:
+    def draw(self, qpos: Positions) -> Frames:
         """While one lane's frames are copied to the host, the other's are drawn."""
+        frames = self._host_memory.lend((len(qpos), *self._scene.backdrop.shape, 3))
         busy: deque[tuple[_Lane, slice]] = deque()
         for number, first in enumerate(range(0, len(qpos), self._chunk_frames)):
             if len(busy) == len(self._lanes):
@@ -60,6 +65,24 @@ class CudaDriver:
             busy.append((lane, rows))
         for lane, rows in busy:
             lane.finish(qpos[rows], frames[rows])
+        return frames
+
+
+class _HostMemory:
+    """Touching fresh pages for frames can take longer than drawing them, so a result that was dropped is reused."""
+
+    def __init__(self) -> None:
+        self._bytes = np.empty(0, np.uint8)
+        self._borrower: Callable[[], Frames | None] = lambda: None
+
+    def lend(self, shape: tuple[int, ...]) -> Frames:
+        size = math.prod(shape)
+        if self._borrower() is not None or size > len(self._bytes):
+            self._bytes = np.empty(size, np.uint8)
+        # numpy makes this array the base of all views of it, so it lives for as long as any of them.
+        borrower = np.asarray(self._bytes.data[:size])
+        self._borrower = weakref.ref(borrower)
+        return borrower.reshape(shape)
 
 
 def _tiles(scene: Scene) -> Array:
@@ -108,25 +131,29 @@ class _Lane:
 
     def _allocate(self, slots: int, positions: int) -> None:
         layout = workspace_layout(self._scene, self._fragment_room)
-        self._work = Workspace(*(cuda.device_array((slots, *shape), dtype) for shape, dtype in layout))
+        work: Any = Workspace(*(cuda.device_array((slots, *shape), dtype) for shape, dtype in layout))
+        work.heads.copy_to_device(np.full(work.heads.shape, NONE, np.int32), stream=self._stream)
+        work.in_shadow.copy_to_device(np.zeros(work.in_shadow.shape, np.uint8), stream=self._stream)
         self._qpos = cuda.device_array((slots, positions), np.float64)
         self._frames = cuda.device_array((slots, *self._scene.backdrop.shape, 3), np.uint8)
-        self._slots = slots
-        self._work.heads.copy_to_device(np.full(self._work.heads.shape, NONE, np.int32), stream=self._stream)
-        self._work.in_shadow.copy_to_device(np.zeros(self._work.in_shadow.shape, np.uint8), stream=self._stream)
+        self._work, self._slots = work, slots
 
 
 def _kernel(function: Any) -> Any:
     return compile_cached(cuda.jit, function)
 
 
-@cuda.jit(device=True)
-def _increment(counts: Array, index: int) -> int:
+def _device_function(function: Any) -> Any:
+    return cuda.jit(device=True)(function)
+
+
+@_device_function
+def _increment(counts: Array, index: int) -> Any:
     return cuda.atomic.add(counts, index, 1)
 
 
-@cuda.jit(device=True)
-def _exchange(array: Array, index: tuple[int, int, int, int], value: int) -> int:
+@_device_function
+def _exchange(array: Array, index: tuple[int, int, int, int], value: int) -> Any:
     return cuda.atomic.exch(array, index, value)
 
 
@@ -175,7 +202,7 @@ def _cover_tiles(scene: Scene, work: Workspace, tiles: Array) -> None:
     cuda.syncthreads()
 
     for index in range(thread, counts[1], _THREADS):
-        triangle = first * PATCH_TRIANGLES + np.int64(candidates[index])
+        triangle = first * PATCH_TRIANGLES + int64(candidates[index])
         snapped = snap(project(to_screen, load_triangle(scene.patches, triangle)), snapper)
         samples = candidate_samples(snapped, sample_x, sample_y, size)
         if samples:

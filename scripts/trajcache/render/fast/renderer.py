@@ -18,7 +18,7 @@ class _Driver(Protocol):
     name: str
     batch_frames: int
 
-    def draw(self, qpos: Positions, frames: Frames) -> None: ...
+    def draw(self, qpos: Positions) -> Frames: ...
 
 
 class FastRenderer:
@@ -56,9 +56,7 @@ class FastRenderer:
             raise TrajcacheError(f"qpos has shape {qpos.shape}, and this environment needs (rows, {self._positions}).")
         if not np.isfinite(qpos).all():
             raise TrajcacheError(f"Row {np.isfinite(qpos).all(axis=1).argmin()} of qpos holds NaN or infinity.")
-        frames = np.empty((len(qpos), *self.frame_shape), np.uint8)
-        self._driver.draw(qpos, frames)
-        return frames
+        return self._driver.draw(qpos)
 
 
 def cuda_available() -> bool:

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from trajcache.render.fast.compiling import shared
 from trajcache.render.fast.layout import NONE, SAMPLES, Array, Record, Scene, Workspace
-from trajcache.render.fast.vectors import Real
+from trajcache.render.fast.vectors import Real, int32, int64
 
 Colour = tuple[int, int, int]
 
@@ -39,11 +37,11 @@ def resolve_pixel(scene: Scene, work: Workspace, slot: int, row: int, column: in
 @shared
 def _sort(draw_order: Array, fragments: Array, head: int) -> int:
     """Put a list in drawing order, whichever thread came first."""
-    ordered = np.int32(NONE)
+    ordered = int32(NONE)
     while head != NONE:
         fragment = fragments[head]
         rest = fragment.next
-        before, after = np.int32(NONE), ordered
+        before, after = int32(NONE), ordered
         while after != NONE and _precedes(draw_order, fragments[after], fragment):
             before, after = after, fragments[after].next
         fragment.next = after
@@ -56,7 +54,7 @@ def _sort(draw_order: Array, fragments: Array, head: int) -> int:
 
 
 @shared
-def _precedes(draw_order: Array, a: Record, b: Record) -> bool:
+def _precedes(draw_order: Array, a: Record, b: Record) -> Any:
     if a.placement != b.placement:
         return a.placement < b.placement
     return draw_order[a.triangle] < draw_order[b.triangle]
@@ -65,7 +63,7 @@ def _precedes(draw_order: Array, a: Record, b: Record) -> bool:
 @shared
 def _draw(scene: Scene, placements: Array, fragments: Array, head: int, colour: Colour, nearness: Real) -> Colour:
     """Opaque geoms come first. Transparent ones are blended from near to far, and once more from far to near."""
-    second_pass = previous = np.int32(NONE)
+    second_pass = previous = int32(NONE)
     while head != NONE:
         fragment = fragments[head]
         rest = fragment.next
@@ -97,4 +95,4 @@ def _blend(table: Array, source: Colour, below: Colour) -> Colour:
 
 @shared
 def _colour(channels: Any) -> Colour:
-    return np.int64(channels[0]), np.int64(channels[1]), np.int64(channels[2])
+    return int64(channels[0]), int64(channels[1]), int64(channels[2])

@@ -210,7 +210,8 @@ def _set_shadow_map(view: Record, model: Any, drawn: Any, light: Any, convention
     view.shadow_texels = model.vis.quality.shadowsize
     view.shadow_reach = model.stat.extent * model.vis.map.shadowclip
     view.shadow_slope_bias = conventions.shadow_offset_factor * 2 * view.shadow_reach / (view.shadow_texels - 2)
-    view.shadow_bias = conventions.shadow_offset_units * (far - near) / _SHADOW_DEPTH_STEPS
+    # MuJoCo 3.1 has no bias and keeps lit faces out of the map instead, which comes to nearly the same as a small one.
+    view.shadow_bias = (conventions.shadow_offset_units or 2) * (far - near) / _SHADOW_DEPTH_STEPS
 
 
 def _set_floor(view: Record, floor: Any) -> None:

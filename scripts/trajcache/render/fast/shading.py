@@ -20,6 +20,7 @@ from trajcache.render.fast.vectors import (
     clamp,
     dot,
     greater,
+    int64,
     length,
     mix,
     multiply,
@@ -37,7 +38,7 @@ _BYTE = np.float32(255)
 def shade(scene: Scene, work: Workspace, slot: int, first: int, end: int) -> None:
     """Give a run of fragments their colour and nearness. Neighbours from one triangle share its lighting."""
     view, fragments = scene.views[0], work.fragments[slot]
-    index = np.int64(first)
+    index = int64(first)
     while index < end:
         rank, triangle = fragments[index].placement, fragments[index].triangle
         placement = work.placements[slot, rank]
@@ -156,7 +157,7 @@ def _incidence(light: Record, point: Vector) -> tuple[Vector, Real]:
 @shared
 def _power(base: Real, exponent: Real) -> Real:
     """Exponents are nearly always whole, and squaring is several times faster than the C library."""
-    bits = np.int64(exponent)
+    bits = int64(exponent)
     if np.float32(bits) != exponent:
         return base**exponent
     result = ONE

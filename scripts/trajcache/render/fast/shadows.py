@@ -17,6 +17,7 @@ from trajcache.render.fast.vectors import (
     cross,
     dot,
     greater,
+    int64,
     lesser,
     mix,
     multiply,
@@ -82,7 +83,7 @@ def _blocks(scene: Scene, placement: Record, texel: Vector) -> bool:
     across, along, up = vector(to_light[0]), vector(to_light[1]), vector(to_light[2])
     origin = mix(across, along, up, subtract(texel, (to_light[0][3], to_light[1][3], to_light[2][3])))
     per_metre = _reciprocal(up[0]), _reciprocal(up[1]), _reciprocal(up[2])
-    index = np.int64(scene.geoms[placement.geom].first_node)
+    index = int64(scene.geoms[placement.geom].first_node)
     end = index + scene.nodes[index].span
     while index < end:
         node = scene.nodes[index]

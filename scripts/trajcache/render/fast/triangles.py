@@ -1,6 +1,6 @@
 """Triangle set-up: from a geom's frame to the screen, and three tests that discard nearly all of them."""
 
-import numpy as np
+from typing import Any
 
 from trajcache.render.fast.compiling import shared
 from trajcache.render.fast.layout import PATCH_TRIANGLES, Array, Record
@@ -20,6 +20,7 @@ from trajcache.render.fast.vectors import (
     scale,
     subtract,
     transform,
+    uint32,
     vector,
 )
 
@@ -33,7 +34,7 @@ def patch_may_cover(
     to_screen: Affine, boxes: Array, patch: int, sample_x: Offsets, sample_y: Offsets, size: Pair, snapper: Real
 ) -> Real:
     """Whether the box around a patch may hold a sample of the frame. No test in this file has a branch."""
-    at = np.uint32(patch)  # numba checks a signed index for wrap-around, which prevents vector loads
+    at = uint32(patch)  # numba checks a signed index for wrap-around, which prevents vector loads
     half_size = boxes[3, at], boxes[4, at], boxes[5, at]
     x, y, depth = transform(to_screen, (boxes[0, at], boxes[1, at], boxes[2, at]))
     centre, ahead = (x / depth, y / depth), vector(to_screen[2])
@@ -49,13 +50,13 @@ def patch_may_cover(
 
 @shared
 def load_triangle(patches: Array, triangle: int) -> Triangle:
-    at = np.uint32(triangle)
-    return load_from_patch(patches[at // np.uint32(PATCH_TRIANGLES)], at % np.uint32(PATCH_TRIANGLES))
+    at = uint32(triangle)
+    return load_from_patch(patches[at // uint32(PATCH_TRIANGLES)], at % uint32(PATCH_TRIANGLES))
 
 
 @shared
 def load_from_patch(patch: Record, index: int) -> Triangle:
-    corners, at = patch.corners, np.uint32(index)
+    corners, at = patch.corners, uint32(index)
     return (
         (corners[0, at], corners[1, at], corners[2, at]),
         (corners[3, at], corners[4, at], corners[5, at]),
@@ -89,7 +90,7 @@ def is_candidate(snapped: Triangle, sample_x: Offsets, sample_y: Offsets) -> Rea
 
 
 @shared
-def candidate_samples(snapped: Triangle, sample_x: Offsets, sample_y: Offsets, size: Pair) -> int:
+def candidate_samples(snapped: Triangle, sample_x: Offsets, sample_y: Offsets, size: Pair) -> Any:
     """One bit for each of a pixel's samples that a candidate may cover somewhere in the frame."""
     centre, reach = _box(snapped)
     is_ahead = lesser(snapped[0][2], lesser(snapped[1][2], snapped[2][2])) > ZERO

@@ -1,6 +1,7 @@
 """Three-vectors as tuples, which stay in registers on both devices."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ Real = Any
 Vector = tuple[Real, Real, Real]
 #: Three rows of four: a linear map, then a translation.
 Affine = Any
+
+# Casts for compiled code, where the result serves as any other integer.
+int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
 
 # A Python literal would turn float32 arithmetic into float64.
 ZERO = np.float32(0)
@@ -103,7 +109,7 @@ def ceiling(value: Real) -> Real:
 @shared
 def first_pixel_from(position: Real, size: int) -> int:
     """The first whole number at or after `position`, kept between 0 and `size`."""
-    return np.int32(ceiling(clamp(position, ZERO, np.float32(size))))
+    return int32(ceiling(clamp(position, ZERO, np.float32(size))))
 
 
 @shared
