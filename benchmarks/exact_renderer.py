@@ -32,7 +32,7 @@ def render_share(env_id: str, qpos: Positions, slot: int, all_ready: Any) -> tup
     gl.select(slot)
     from trajcache.render.exact import ExactRenderer
 
-    renderer = ExactRenderer(make_environment(env_id))
+    renderer = ExactRenderer(make_environment(env_id), processes=all_ready.parties)
     if renderer.plain_reason and slot == 0:
         print(f"No shortcuts: {renderer.plain_reason}.")
     all_ready.wait(timeout=300)

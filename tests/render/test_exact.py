@@ -81,6 +81,12 @@ def test_awkward_states(renderer, env, states):
     assert_plain(renderer, env, np.array([*qpos, EDGE_ON_TRIANGLE, *scrambled(states, 8)]))
 
 
+@pytest.mark.parametrize("cull", [False, True])
+def test_both_ways_to_share_work_with_a_gpu(renderer, env, states, cull):
+    qpos = np.concatenate([scrambled(states, 2), states[:1]])
+    np.testing.assert_array_equal(renderer._culled.render(qpos, cull=cull), plain_frames(env, qpos))
+
+
 def test_every_texel_that_may_be_read_holds_mujocos_depth(renderer, env, states):
     """Far more sensitive than pixels, which show a missing caster only if no other one shades the same spot."""
     culled = renderer._culled

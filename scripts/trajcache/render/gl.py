@@ -16,7 +16,7 @@ from trajcache.errors import TrajcacheError
 from trajcache.render import egl
 
 #: Processes on one card beyond which more of them only wait for each other.
-WORKERS_PER_CARD = 4
+WORKERS_PER_CARD = 8
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software")
 _MESA_PREFIX_VARIABLE = "TRAJCACHE_MESA"

@@ -22,6 +22,8 @@ CHECK_INTERVAL = 500
 _PROVEN_DRIVERS = ("llvmpipe", "NVIDIA")
 #: Some cards draw the same scene one level apart from run to run.
 _GPU_NOISE = 1
+#: Fewer than this take longer to choose triangles than a GPU takes to draw them all.
+_PROCESSES_THAT_CULL_FOR_A_GPU = 5
 
 
 def plain_frames(env: Any, qpos: Positions) -> Frames:
@@ -35,7 +37,8 @@ def plain_frames(env: Any, qpos: Positions) -> Frames:
 
 
 class ExactRenderer:
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, processes: int | None = None) -> None:
+        """`processes` draw on this device at once; by default, one a core. It affects speed, never bytes."""
         self._env = env
         self.frame_shape: tuple[int, int, int] = env.get_pixel_observation().shape
         self.identity = gl.current_driver()
@@ -48,6 +51,7 @@ class ExactRenderer:
             self.plain_reason = str(refusal)
         on_software = gl.is_software(self.identity)
         self.batch_frames = 256 if not on_software else 32 if self._culled else 4
+        self._cull = on_software or (processes or _core_count()) >= _PROCESSES_THAT_CULL_FOR_A_GPU
         self._noise = 0 if on_software else _GPU_NOISE
         self._frames_until_check = 0
 
@@ -74,7 +78,7 @@ class ExactRenderer:
     def _draw(self, qpos: Positions) -> Frames:
         if self._culled is None:
             return plain_frames(self._env, qpos)
-        frames = self._culled.render(qpos)
+        frames = self._culled.render(qpos, cull=self._cull)
         for index in range(self._frames_until_check, len(qpos), CHECK_INTERVAL):
             self._check(frames[index], qpos[index])
         self._frames_until_check = (self._frames_until_check - len(qpos)) % CHECK_INTERVAL
@@ -89,3 +93,7 @@ class ExactRenderer:
                 f"Set {PLAIN_VARIABLE}=1 to render without shortcuts, delete the frames rendered so far, "
                 f"and please report this state: qpos={row.tolist()}"
             )
+
+
+def _core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

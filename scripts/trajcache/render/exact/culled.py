@@ -13,7 +13,7 @@ import numpy as np
 from OpenGL import GL
 
 from trajcache.render.exact import coverage
-from trajcache.render.exact.coverage import Doubles, Floats, Integers
+from trajcache.render.exact.coverage import Doubles, Floats, Indices, Integers
 from trajcache.render.exact.readback import Readback
 from trajcache.render.exact.recording import record_shapes, record_views
 from trajcache.render.exact.replay import Replay
@@ -37,6 +37,9 @@ class CulledPath:
         self._casters = np.arange(FLOOR + 1, len(stage.geoms))
         self._boxes = self._casters[stage.is_opaque[self._casters]]
         self._meshes = np.flatnonzero(~stage.is_opaque)
+        self._all_corners, self._all_spans = np.arange(len(shapes.corners), dtype=np.uint32), 3 * shapes.spans
+        self._all_spans[self._meshes, 0] = coverage.WHOLE
+        self._caster_hulls = np.array([shapes.hull(geom) for geom in self._casters.tolist()])
         self._scales = np.where(stage.is_scaled[:, None], stage.sizes, np.float32(1))
         self._replay, self._readback = Replay(stage, shapes), Readback(stage)
         self._empty_lists = int(GL.glGenLists(stage.context.rangeMesh))
@@ -55,25 +58,36 @@ class CulledPath:
         self._prove_floor_reads(floor_frame)
         self._prove_first_frame()
 
-    def render(self, qpos: Positions) -> Frames:
+    def render(self, qpos: Positions, *, cull: bool = True) -> Frames:
+        """Without `cull`, all triangles are sent: that spares the processor, and still saves most of the map."""
         self._stage.make_current()
         self._written = self._map.everything  # The environment may have drawn since the last call.
         self._readback.begin(len(qpos))
         with self._replay.attached():
             for row in qpos:
-                if self._stage.pose(row):
-                    self._draw()
-                else:
+                if not self._stage.pose(row):
                     self._stage.draw()
                     self._written = self._map.everything
+                elif cull:
+                    self._draw_chosen()
+                else:
+                    self._draw_all()
                 self._readback.add_frame()
         return self._readback.finish()
 
-    def _draw(self) -> None:
+    def _draw_chosen(self) -> None:
+        geometry, chosen = self._geometry, self._chosen
         to_camera, to_light = self._place(self._camera), self._place(self._light)
-        self._cast_shadows(to_light, self._frame_reads(to_camera, to_light))
+        reads = self._frame_reads(to_camera, to_light)
+        spans, written = coverage.select_casters(geometry, self._casters, to_light, reads, self._map.size, chosen)
+        self._cast_shadows(chosen, spans, written)
         self._draw_opaque()
-        self._draw_transparent(to_camera)
+        self._draw_transparent(chosen, coverage.select_visible(geometry, self._meshes, to_camera, self._raster, chosen))
+
+    def _draw_all(self) -> None:
+        self._cast_all_shadows()
+        self._draw_opaque()
+        self._draw_transparent(self._all_corners, self._all_spans)
 
     def _place(self, view: Doubles) -> Floats:
         return coverage.place(view, self._stage.positions, self._stage.rotations, self._scales)
@@ -90,13 +104,16 @@ class CulledPath:
             boxes.append(reads[:, 1:])
         return np.concatenate(boxes)
 
-    def _cast_shadows(self, to_light: Floats, reads: Integers) -> None:
+    def _cast_all_shadows(self) -> None:
+        outline = (self._place(self._light)[self._casters, :2] @ self._caster_hulls).swapaxes(0, 1).reshape(2, -1)
+        box = np.concatenate([outline.min(axis=1) - 1, outline.max(axis=1) + 1]).clip(0, self._map.size - 1)
+        self._cast_shadows(self._all_corners, self._all_spans, box.astype(np.int64)[None])
+
+    def _cast_shadows(self, chosen: Indices, spans: Integers, written: Integers) -> None:
         self._map.restore_floor(self._written)
-        spans, self._written = coverage.select_casters(
-            self._geometry, self._casters, to_light, reads, self._map.size, self._chosen
-        )
+        self._written = written
         with self._map.casting():
-            self._replay.draw(self._casters.tolist(), self._chosen, spans, lit=False)
+            self._replay.draw(self._casters.tolist(), chosen, spans, lit=False)
 
     def _draw_opaque(self) -> None:
         for geom in (FLOOR, *self._boxes):
@@ -115,15 +132,14 @@ class CulledPath:
         finally:
             context.baseMesh, context.shadowFBO = originals
 
-    def _draw_transparent(self, to_camera: Floats) -> None:
+    def _draw_transparent(self, chosen: Indices, spans: Integers) -> None:
         """Continue MuJoCo's frame, which has left camera, lights and blend function set, and the geoms sorted."""
-        spans = coverage.select_visible(self._geometry, self._meshes, to_camera, self._raster, self._chosen)
         nearest_first = self._stage.scene.geomorder[: len(self._meshes)].tolist()
         switches = [GL.GL_BLEND, *(GL.GL_LIGHT0 + light for light in range(self._stage.scene.nlight))]
         for switch in switches:
             GL.glEnable(switch)
         GL.glDepthMask(GL.GL_FALSE)
-        self._replay.draw(nearest_first + nearest_first[::-1], self._chosen, spans, lit=True)
+        self._replay.draw(nearest_first + nearest_first[::-1], chosen, spans, lit=True)
         GL.glDepthMask(GL.GL_TRUE)
         for switch in switches:
             GL.glDisable(switch)
@@ -141,14 +157,14 @@ class CulledPath:
         """Compare with MuJoCo's own drawing: the map depth for depth, which pixels barely show, and the frame."""
         stage = self._stage
         with self._replay.attached():
-            self._cast_shadows(self._place(self._light), self._map.everything)
-            bands = [band for band in self._written if band[0] <= band[2]]
-            depths = [self._map.read(band) for band in bands]
-            self._draw()
+            # From the recorded corners, which is what the chosen triangles are drawn from.
+            self._cast_shadows(self._all_corners, 3 * self._geometry.spans, self._map.everything)
+            depths = self._map.read(self._map.everything[0])
+            self._draw_chosen()
         frame = stage.read()
         stage.update()
         stage.draw()
-        if not all(np.array_equal(self._map.read(band), ours) for band, ours in zip(bands, depths, strict=True)):
+        if not np.array_equal(self._map.read(self._map.everything[0]), depths):
             raise NoShortcut("this MuJoCo casts shadows in another way")
         if not np.array_equal(stage.read(), frame):
             raise NoShortcut("this MuJoCo draws a frame in another way")

@@ -1,6 +1,7 @@
 """Record what MuJoCo hands to OpenGL, so that replaying it needs no second copy of MuJoCo's arithmetic."""
 
 import ctypes
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +25,13 @@ class Shapes:
     corners: Floats
     #: For each geom, its first triangle and the one after its last. Geoms of one shape share triangles.
     spans: NDArray[np.int64]
+
+    def hull(self, geom: int) -> Floats:
+        """Return the eight corners of a box around a geom's shape, as homogeneous columns."""
+        first, stop = self.spans[geom]
+        points = self.corners[3 * first : 3 * stop, :3]
+        extremes = zip(points.min(axis=0), points.max(axis=0), strict=True)
+        return np.array(list(itertools.product(*extremes, [1])), np.float32).T
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ shadow-map texel that is read, and texels are read only where an opaque triangle
 
 from trajcache.render.exact.coverage.casters import select_casters
 from trajcache.render.exact.coverage.reads import MAP_BORDER, find_reads
-from trajcache.render.exact.coverage.triangles import Doubles, Floats, Geometry, Integers, Raster, place
+from trajcache.render.exact.coverage.triangles import Doubles, Floats, Geometry, Indices, Integers, Raster, place
 from trajcache.render.exact.coverage.visible import WHOLE, select_visible
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Doubles",
     "Floats",
     "Geometry",
+    "Indices",
     "Integers",
     "Raster",
     "find_reads",
