@@ -12,10 +12,17 @@ include: "rules/ogbench.smk"
 
 
 rule all:
-    default_target: True
     input:
         ogbench.caches(10),
 
 
+onstart:
+    planner.on_start()
+
+
+onerror:
+    planner.on_error()
+
+
 onsuccess:
-    planner.finish()
+    planner.on_success()

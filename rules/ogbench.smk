@@ -1,5 +1,9 @@
-# Snakemake deletes a job's outputs before it starts, so a job of its own checks the input first: bad input then costs
-# no earlier cache.
+# Snakemake deletes a job's outputs before it starts. So a cache is the output of a last job that only renames finished
+# files, and nothing that can fail costs an earlier cache.
+
+
+wildcard_constraints:
+    budget=BUDGET_PATTERN,
 
 
 rule ogbench:
@@ -12,8 +16,6 @@ rule collect_episodes:
         ogbench.collected_subset,
     log:
         ogbench.log("collect_b{budget}"),
-    wildcard_constraints:
-        budget=BUDGET_PATTERN,
     conda:
         "../envs/ogbench.yaml"
     threads: planner.all_cores()
@@ -26,15 +28,13 @@ rule collect_episodes:
         "{params.job:q} collect --threads {threads} --log {log:q}"
 
 
-rule check_states:
+rule build_states:
     input:
-        ancient(ogbench.state_episodes),
+        ancient(ogbench.episodes),
     output:
-        temp(touch(ogbench.state_checked)),
+        temp(ogbench.state_manifest),
     log:
-        ogbench.log("check_states_b{budget}"),
-    wildcard_constraints:
-        budget=BUDGET_PATTERN,
+        ogbench.log("build_states_b{budget}"),
     conda:
         "../envs/ogbench.yaml"
     resources:
@@ -43,40 +43,37 @@ rule check_states:
     params:
         job=ogbench.job,
     shell:
-        "{params.job:q} check-states --log {log:q}"
+        "{params.job:q} build-states --manifest {output:q} --log {log:q}"
 
 
-rule build_states:
+rule publish_states:
     input:
-        ogbench.state_checked,
+        ogbench.wanted_states,
     output:
         ogbench.state,
     log:
-        ogbench.log("build_states_b{budget}"),
-    wildcard_constraints:
-        budget=BUDGET_PATTERN,
+        ogbench.log("publish_states_b{budget}"),
+    localrule: True
     conda:
         "../envs/ogbench.yaml"
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(15),
+        mem_mb=500,
+        runtime=5,
     params:
         job=ogbench.job,
     shell:
-        "{params.job:q} write-states --log {log:q}"
+        "{params.job:q} publish-states --manifest {input:q} --log {log:q}"
 
 
 rule check_pixels:
     input:
-        ancient(ogbench.pixel_episodes),
+        ancient(ogbench.episodes),
     output:
         plan=temp(ogbench.pack["plan"]),
         qpos=temp(ogbench.pack["qpos"]),
         meta=temp(ogbench.pack["meta"]),
     log:
         ogbench.log("check_pixels_b{budget}"),
-    wildcard_constraints:
-        budget=BUDGET_PATTERN,
     conda:
         "../envs/ogbench.yaml"
     resources:
@@ -98,7 +95,6 @@ rule render_pixels:
     log:
         ogbench.log("render_pixels_b{budget}_{part}_of_{parts}"),
     wildcard_constraints:
-        budget=BUDGET_PATTERN,
         part=r"\d+",
         parts=r"\d+",
     conda:
@@ -120,11 +116,9 @@ rule assemble_pixels:
         meta=ogbench.pack["meta"],
         receipts=ogbench.receipts,
     output:
-        ogbench.pixels,
+        temp(ogbench.pixel_manifest),
     log:
         ogbench.log("assemble_pixels_b{budget}"),
-    wildcard_constraints:
-        budget=BUDGET_PATTERN,
     conda:
         "../envs/ogbench.yaml"
     resources:
@@ -133,4 +127,23 @@ rule assemble_pixels:
     params:
         job=ogbench.job,
     shell:
-        "{params.job:q} assemble --plan {input.plan:q} --log {log:q}"
+        "{params.job:q} assemble --plan {input.plan:q} --manifest {output:q} --log {log:q}"
+
+
+rule publish_pixels:
+    input:
+        ogbench.wanted_pixels,
+    output:
+        ogbench.pixels,
+    log:
+        ogbench.log("publish_pixels_b{budget}"),
+    localrule: True
+    conda:
+        "../envs/ogbench.yaml"
+    resources:
+        mem_mb=500,
+        runtime=5,
+    params:
+        job=ogbench.job,
+    shell:
+        "{params.job:q} publish-pixels --manifest {input:q} --log {log:q}"

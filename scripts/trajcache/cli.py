@@ -35,6 +35,8 @@ def _parser() -> argparse.ArgumentParser:
 
     ogbench = argparse.ArgumentParser(add_help=False)
     ogbench.add_argument("--root", help="the release (default: the one in data/bucket/, else collect episodes here)")
+    ogbench.add_argument("--env", help="the evaluation environment (default: visual-cube-single-v0)")
+    ogbench.add_argument("--seed", type=int, help="seed of collected episodes (default: 0)")
     ogbench.add_argument("--workers", type=_positive, help="worker processes (default: one a core)")
     ogbench.add_argument("--force", action="store_true", help="build even if the cache is up to date")
 
@@ -46,11 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     pixels = commands.add_parser("ogbench-pixels", parents=[ogbench], help="OGBench episodes, rendered again")
     pixels.add_argument("--budget", type=_positive, required=True, help="number of episodes")
     pixels.add_argument("--outdir", help="the cache folder (default: cache)")
-    pixels.add_argument("--env", help="the evaluation environment (default: visual-cube-single-v0)")
     pixels.add_argument("--renderer", help="env, the environment's own (default), or fast")
     pixels.add_argument("--python", help="render under this interpreter and its MuJoCo")
     pixels.add_argument("--require-gpu", action=argparse.BooleanOptionalAction, help="refuse software OpenGL")
-    pixels.add_argument("--seed", type=int, help="seed of collected episodes (default: 0)")
     pixels.set_defaults(run=_ogbench_pixels)
     return parser
 

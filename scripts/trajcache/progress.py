@@ -51,7 +51,7 @@ class Progress:
                 self._bar.clear()
                 logger.warning(f"Expect about {expected / 60:.0f} minutes. {self._advice}")
             self._advice = None
-            logger.info(self._line(), extra={"shown_by_bar": not self._bar.disable})
+            logger.info(self._line(), extra={"log_only": not self._bar.disable})
 
     def _rate(self) -> float:
         return self._done / (time.monotonic() - self._started)

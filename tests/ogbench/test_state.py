@@ -86,3 +86,12 @@ def test_a_missing_release_is_no_reason_to_collect(workdir, link):
     with pytest.raises(TrajcacheError, match="the release folder does not exist"):
         build_state_cache(2, root=None if link else "nowhere")
     assert not Path("cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"budget": "2"}, "whole number"), ({"budget": 0}, "whole number"), ({"budget": 2, "out": "cache/"}, "be a file")],
+)
+def test_bad_arguments(release, arguments, message):
+    with pytest.raises(TrajcacheError, match=message):
+        build_state_cache(root=release.root, **arguments)

@@ -81,6 +81,29 @@ def test_a_users_file_is_neither_trusted_nor_replaced(cache, interfere, message)
     assert snapshot(cache.sidecar.parent) == before
 
 
+def test_files_wait_beside_the_cache_until_they_are_committed(cache, tmp_path):
+    for word in ("interrupted", "two"):
+        with cache.publish({"word": word}, {}, tmp_path / "manifest") as files:
+            for file in files:
+                file.write(word.encode())
+    assert cache.inspect() == Existing({"word": "one"}, is_whole=True)
+    cache.commit(tmp_path / "manifest")
+    assert cache.inspect() == Existing({"word": "two"}, is_whole=True)
+    assert set(snapshot(cache.sidecar.parent)) == {cache.sidecar, *cache.files}
+
+
+def test_collected_data_never_replaces_a_release_that_was_built_meanwhile(tmp_path):
+    cache = cache_in(tmp_path)
+    with pytest.raises(TrajcacheError, match="not to be replaced"), cache.publish({"origin": "collected"}, {}):
+        publish(cache, "release")
+    assert cache.files[0].read_text() == "release"
+
+
+def test_another_caches_sidecar_is_not_overwritten(cache):
+    with pytest.raises(TrajcacheError, match="belongs to another cache"):
+        publish(Cache((cache.sidecar.with_name("ab.npz"),), cache.sidecar), "two")
+
+
 def test_a_failed_build_keeps_the_earlier_cache(cache):
     before = snapshot(cache.sidecar.parent)
     with pytest.raises(KeyboardInterrupt), cache.publish({"word": "two"}, {}) as files:

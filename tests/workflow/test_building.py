@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def test_build_rerun_change_and_bad_input(snakemake, release):
 
     output = snakemake(*targets)
     assert planned_jobs(output)["render_pixels"] == 2
-    assert "The caches are ready:\n  my cache/" in output and "collected" not in output
+    assert "Ready: my cache/pix_b0003_frames.npy" in output and "collected" not in output
     assert_right()
     (log,) = Path(".trajcache").glob("*/logs/render_pixels_b0003_1_of_2.log")
     assert b"frames/s" in log.read_bytes() and b"\r" not in log.read_bytes()
@@ -29,8 +30,9 @@ def test_build_rerun_change_and_bad_input(snakemake, release):
     assert NOTHING_TO_DO in snakemake(*targets)
 
     release.set_value(0, "action", (1, 2), np.nan)
-    for target in targets:
-        assert snakemake(target, fails=True).count("take 0.npz: action has NaN in row 1") == 1
+    output = snakemake(*targets, "--keep-going", fails=True)
+    assert output.count("take 0.npz: action has NaN in row 1") == 1
+    assert "action has NaN" in output[-1000:]
     assert snapshot("my cache", "**/*") == built
 
     rendered = pieces("my cache")
@@ -42,15 +44,33 @@ def test_build_rerun_change_and_bad_input(snakemake, release):
 
 def test_collected_episodes_through_a_users_own_snakefile(snakemake):
     Path("Snakefile").write_text(
-        f"module trajcache:\n    snakefile: {str(CHECKOUT / 'Snakefile')!r}\n    config: {{'ogbench': {{'seed': 3}}}}\n"
-        "use rule * from trajcache as trajcache_*\n"
         "rule train:\n    input: 'cache/cube_state_b0002.npz'\n    output: 'model'\n    shell: 'cp {input} {output}'\n"
+        f"module trajcache:\n    snakefile: {str(CHECKOUT / 'Snakefile')!r}\n    config: config\n"
+        "use rule * from trajcache as trajcache_*\n"
     )
     snakemake.arguments = ["--cores", "2"]
-    assert "collected here" in snakemake("model")
+    snakemake.configure(seed=3)
+    assert "collected here" in snakemake()
     (root,) = Path("cache/collected").glob("*seed3*")
     assert_same_arrays(load_states("model"), plain_states(root, 2))
-    assert NOTHING_TO_DO in snakemake("model")
+
+    archive = root / "data/episode-000001.npz"
+    archive.unlink()
+    assert f"{archive}: this archive is missing" in (output := snakemake(fails=True))
+    assert "to collect it again" in output
+    shutil.rmtree(root)
+    snakemake.configure(seed=3, stall_seconds=99)
+    assert NOTHING_TO_DO in snakemake()
+
+
+def test_a_file_that_appears_during_the_build_is_kept(snakemake, release):
+    snakemake.configure(root=release.root)
+    process = snakemake.start("cache/pix_b0003_frames.npy")
+    wait_until(lambda: any(Path(".trajcache").glob("*/*/plan.json")))
+    Path("cache").mkdir(exist_ok=True)
+    Path("cache/pix_b0003_goals.npy").write_text("from an old script")
+    assert "it has no pix_b0003.provenance.json" in finish(process, fails=True)
+    assert [content for *_, content in snapshot("cache").values()] == [b"from an old script"]
 
 
 @pytest.mark.parametrize(("name", "flags"), [("pix_b0002_goals.npy", []), ("pix_b0002_frames.npy", ["--forceall"])])

@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from pathlib import Path
@@ -9,15 +10,17 @@ from support.workflow import CHECKOUT, NOTHING_TO_DO, copy_checkout, planned_job
 from trajcache.ogbench.pixels import build_pixel_cache
 from trajcache.ogbench.state import build_state_cache
 
+PIXEL_JOBS = {"check_pixels": 1, "render_pixels": 1, "assemble_pixels": 1, "publish_pixels": 1}
+
 
 def test_the_main_job_plans_as_typed_in_a_fresh_checkout(snakemake):
     checkout = copy_checkout(Path("checkout"))
     snakemake.arguments = []
     snakemake.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     output = snakemake("--profile", "slurm", "cache/pix_b1000_frames.npy", "--dry-run", cwd=checkout)
-    assert planned_jobs(output) == {"collect_episodes": 1, "check_pixels": 1, "render_pixels": 4, "assemble_pixels": 1}
+    assert planned_jobs(output) == {**PIXEL_JOBS, "collect_episodes": 1, "render_pixels": 4}
     jobs = re.findall(r"^rule (\w+):\n((?:    .*\n)+)", output, re.MULTILINE)
-    assert len(jobs) == 7
+    assert len(jobs) == 8
     assert all(("gpu=1" in text) == (rule == "render_pixels") for rule, text in jobs)
     assert all("threads: 8" in text for rule, text in jobs if rule == "render_pixels")
     assert "collected here" in output and "set ogbench.root" in output
@@ -44,26 +47,46 @@ def test_a_bad_setting_stops_the_run(snakemake, settings, message):
     assert not Path("cache").exists()
 
 
+@pytest.mark.parametrize(("budget", "message"), [("10", "cache/pix_b0010_frames.npy"), ("9" * 12, "from 1 to 1000000")])
+def test_a_bad_budget_stops_the_run(snakemake, budget, message):
+    assert message in snakemake(f"cache/pix_b{budget}_frames.npy", "--dry-run", fails=True)
+
+
+def test_the_documented_way_to_name_a_release_and_a_number_of_jobs(snakemake, release):
+    setting = re.search("--config '(.*)'", (CHECKOUT / "config/README.md").read_text())[1]
+    Path("release").symlink_to(release.root)
+    output = snakemake("cache/pix_b0002_frames.npy", "-n", "-j1", "--config", setting.replace("/data/", ""))
+    assert planned_jobs(output) == PIXEL_JOBS
+    assert "threads:" not in output
+
+
 def test_the_sidecar_decides_what_is_rebuilt(snakemake, release):
     build_state_cache(1, root=release.root)
     build_pixel_cache(1, root=release.root)
     targets = ["cache/pix_b0001_goals.npy", "cache/cube_state_b0001.npz", "--dry-run"]
-    pixels_only = {"check_pixels": 1, "render_pixels": 1, "assemble_pixels": 1}
     before = snapshot("cache")
 
     snakemake.arguments = ["--snakefile", copy_checkout(Path("moved checkout")) / "Snakefile"]
     snakemake.configure(root=shutil.copytree(release.root, "copy"), stall_seconds=9, episodes_per_job=1)
     assert NOTHING_TO_DO in snakemake(*targets, "--cores", "1")
 
+    plan = Path(re.search(r"\.trajcache/\S+/plan.json", snakemake(targets[0], "--dry-run", "--force"))[0])
+    plan.parent.mkdir(parents=True)
+    for left_by_a_killed_run in ("plan.json", "qpos.npy", "meta.npz", "manifest.json"):
+        plan.with_name(left_by_a_killed_run).touch()
+        os.utime(plan.with_name(left_by_a_killed_run), (0, 0))
+    assert NOTHING_TO_DO in snakemake(*targets)
+    assert planned_jobs(snakemake(targets[0], "--dry-run", "--force")) == PIXEL_JOBS
+
     for change in ({"env": "cube-single-v0"}, {"renderer": "fast"}):
         snakemake.configure(root=release.root, **change)
-        assert planned_jobs(snakemake(*targets)) == pixels_only
+        assert planned_jobs(snakemake(*targets)) == PIXEL_JOBS
 
     snakemake.configure(root=release.root)
     Path("upgrade/mujoco-99.0.dist-info").mkdir(parents=True)
     Path("upgrade/mujoco-99.0.dist-info/METADATA").write_text("Name: mujoco\nVersion: 99.0\n")
     snakemake.environment["PYTHONPATH"] = "upgrade"
-    assert planned_jobs(snakemake(*targets)) == pixels_only
+    assert planned_jobs(snakemake(*targets)) == PIXEL_JOBS
     assert snapshot("cache") == before
 
 

@@ -1,8 +1,8 @@
 """Pixels, step 3: join the pieces into the cache's three files, one episode at a time."""
 
 import json
-import logging
 import shutil
+from pathlib import Path
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from trajcache.render.certify import FrameError
 from trajcache.store.arrays import write_npy_header
 from trajcache.store.provenance import Cache
 
-logger = logging.getLogger(__name__)
 
-
-def assemble(cache: Cache, config: Config, work: PixelWork, parts: int) -> None:
+def assemble(cache: Cache, config: Config, work: PixelWork, parts: int, manifest: Path | None = None) -> None:
+    """`manifest` is as in `Cache.publish`."""
     pack = Pack.load(work)
     receipts = [json.loads(work.receipt(part, parts).read_bytes()) for part in range(1, parts + 1)]
     renderer = receipts[0]["renderer"]
@@ -27,7 +26,7 @@ def assemble(cache: Cache, config: Config, work: PixelWork, parts: int) -> None:
         FrameError.from_json(receipt["certificate"]) for receipt in receipts if "certificate" in receipt
     ]:
         details["certificate"] = sum(certificates, FrameError()).to_json()
-    with cache.publish(pack.recipe, details) as (frames_file, goals_file, meta_file):
+    with cache.publish(pack.recipe, details, manifest) as (frames_file, goals_file, meta_file):
         for file in (frames_file, goals_file):
             write_npy_header(file, np.uint8, (pack.transitions, *pack.frame_shape))
         for span in pack.episodes:
@@ -38,4 +37,3 @@ def assemble(cache: Cache, config: Config, work: PixelWork, parts: int) -> None:
         with work.meta.open("rb") as meta:
             shutil.copyfileobj(meta, meta_file)
     work.remove_claims()
-    logger.info("Wrote %s: %d episodes, %d transitions.", cache, len(pack.episodes), pack.transitions)

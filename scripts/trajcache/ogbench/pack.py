@@ -65,7 +65,7 @@ def pack_episodes(target: Target, config: Config, work: PixelWork) -> None:
     fingerprint = Fingerprint(target.arrays)
     spans: list[Span] = []
     remove_abandoned(work.folder)
-    with open_table(work.folder) as states, open_table(work.folder) as meta:
+    with open_table(work.folder) as states, open_table(work.folder) as meta, target.source.reading():
         for number, episode in enumerate(read_episodes(entries, fingerprint, widths)):
             qpos, start = episode["qpos"], spans[-1].stop if spans else 0
             spans.append(Span(piece_key(qpos), start, start + len(qpos)))

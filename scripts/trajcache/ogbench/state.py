@@ -1,6 +1,5 @@
 """The state cache: observations, actions and hindsight goals of a budget's episodes, in one npz."""
 
-import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from trajcache.config import load_config
+from trajcache.errors import TrajcacheError
 from trajcache.ogbench.episodes import Episode, read_episodes
 from trajcache.ogbench.release import Fingerprint, read_subset
 from trajcache.ogbench.start import needs_building
 from trajcache.ogbench.targets import Target, state_target
 from trajcache.store.arrays import open_table
 from trajcache.store.disk import require_space
-
-logger = logging.getLogger(__name__)
 
 _HEADER_BYTES = 4096
 
@@ -25,39 +23,40 @@ def build_state_cache(
     *,
     root: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
+    env: str | None = None,
+    seed: int | None = None,
     workers: int | None = None,
     force: bool = False,
 ) -> Path:
     """Build the state cache of `budget` episodes, unless it is up to date, and return its path.
 
-    `root` is the release, as `ogbench.root` in the config. `out` defaults to cache/cube_state_bNNNN.npz.
+    `out` defaults to cache/cube_state_bNNNN.npz. `root`, `env` and `seed` are the config's `ogbench` keys; the last
+    two, like `workers`, matter only to collected episodes.
     """
-    config = load_config({"ogbench": {"root": root}})
-    if out is not None:
-        out = Path(os.fspath(out).removesuffix(".npz") + ".npz").expanduser()
-    target = state_target(config, budget, out=out)
+    config = load_config({"ogbench": {"root": root, "env": env, "seed": seed}})
+    target = state_target(config, budget, out=None if out is None else _npz_path(os.fspath(out)))
     if needs_building(target, config, workers=workers, force=force):
         write_states(target)
     return target.cache.files[0]
 
 
-def check_states(target: Target) -> None:
-    """Raise whatever `write_states` would, and write nothing."""
-    size = sum(block.nbytes for rows in _rows(target, Fingerprint(target.arrays)) for block in rows.values())
-    _require_space(target, size)
-
-
-def write_states(target: Target) -> None:
-    fingerprint = Fingerprint(target.arrays)
-    with open_table(target.cache.sidecar.parent) as table:
+def write_states(target: Target, manifest: Path | None = None) -> None:
+    """`manifest` is as in `Cache.publish`."""
+    fingerprint, folder = Fingerprint(target.arrays), target.cache.sidecar.parent
+    with open_table(folder) as table, target.source.reading():
         for rows in _rows(target, fingerprint):
             table.append(rows)
-        _require_space(target, table.nbytes)
-        transitions = table.rows("traj_id")
-        details = {**target.source.details(), "transitions": transitions}
-        with target.cache.publish(target.recipe(str(fingerprint)), details) as (file,):
+        require_space([(folder, table.nbytes + _HEADER_BYTES)])
+        details = {**target.source.details(), "transitions": table.rows("traj_id")}
+        with target.cache.publish(target.recipe(str(fingerprint)), details, manifest) as (file,):
             table.write_npz(file)
-    logger.info("Wrote %s: %d episodes, %d transitions.", target.cache, target.budget, transitions)
+
+
+def _npz_path(typed: str) -> Path:
+    if not typed or typed.endswith(os.sep):
+        raise TrajcacheError(f"{typed!r}: the output must be a file, such as {typed}states.npz.")
+    # Path.expanduser raises for an unknown user; a shell leaves such a name as it is.
+    return Path(os.path.expanduser(typed.removesuffix(".npz") + ".npz"))  # noqa: PTH111
 
 
 def _rows(target: Target, fingerprint: Fingerprint) -> Iterator[Episode]:
@@ -71,8 +70,3 @@ def _rows(target: Target, fingerprint: Fingerprint) -> Iterator[Episode]:
             "success": episode["success"][:-1],
             "traj_id": np.full(transitions, number, np.int32),
         }
-
-
-def _require_space(target: Target, size: int) -> None:
-    # Twice: a large table is spooled beside the cache while the cache is written.
-    require_space([(target.cache.sidecar.parent, 2 * size + _HEADER_BYTES)])

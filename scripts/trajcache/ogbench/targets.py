@@ -3,7 +3,10 @@
 The planner imports this module, so it needs no numpy.
 """
 
+import contextlib
+import numbers
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +14,12 @@ from typing import Any
 from trajcache.config import MAX_BUDGET, Config
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.release import PIXEL_ARRAYS, STATE_ARRAYS, fingerprint, read_subset, subset_path
-from trajcache.store.provenance import Cache, Recipe
+from trajcache.store.provenance import COLLECTED, RELEASE, Cache, Recipe
 from trajcache.versions import Versions, simulator_versions
 
 DEFAULT_RELEASE = Path("data/bucket/ogbench-cube-success-1000-v1")
+
+_HOW_TO_SET_ROOT = "snakemake TARGET --config 'ogbench={root: FOLDER}', or trajcache COMMAND --root FOLDER"
 
 # Raise one of these when a change to the code changes the bytes: the caches that it made are then rebuilt.
 _COLLECTION_FORMAT = 1
@@ -30,14 +35,25 @@ class Source:
 
     @property
     def origin(self) -> str:
-        return "release" if self.collection is None else "collected"
+        return RELEASE if self.collection is None else COLLECTED
 
     @property
     def notice(self) -> str:
         return (
             f"The episodes are collected here with OGBench's oracle, in {self.root}: there is no release at "
-            f"{DEFAULT_RELEASE}. To use a release instead, set ogbench.root (on the command line, --root)."
+            f"{DEFAULT_RELEASE}. To use a release instead, set ogbench.root: {_HOW_TO_SET_ROOT}."
         )
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Adds to an error in a collected release how to have it mended."""
+        try:
+            yield
+        except TrajcacheError as error:
+            if self.collection is None or not str(error).startswith(str(self.root)):
+                raise
+            advice = f"It was collected here: delete it and {self.root / 'subsets'} to collect it again."
+            raise TrajcacheError(f"{error} {advice}") from None
 
     def details(self) -> dict[str, Any]:
         collected = {} if self.collection is None else {"note": self.notice, **self.collection}
@@ -69,33 +85,34 @@ class Target:
     arrays: tuple[str, ...]
     settings: dict[str, Any]
 
-    def __post_init__(self) -> None:
-        if not 1 <= self.budget <= MAX_BUDGET:
-            raise TrajcacheError(f"a budget is a number of episodes from 1 to {MAX_BUDGET}, not {self.budget}.")
-
     def recipe(self, episodes: str) -> Recipe:
-        return {**self.settings, "budget": self.budget, "origin": self.source.origin, "episodes": episodes}
+        origin = {"origin": self.source.origin} | (
+            {"collection": self.source.root.name} if self.source.collection else {}
+        )
+        return {**self.settings, "budget": self.budget, **origin, "episodes": episodes}
 
     def is_current(self, *, read_only: bool = False) -> bool:
         """Whether building would change nothing. Raises if building cannot start, or would destroy something."""
         root, is_collected = self.source.root, self.source.collection is not None
         if not is_collected and not root.is_dir():
             raise TrajcacheError(
-                f"{root}: the release folder does not exist. Correct ogbench.root (on the command line, --root), or "
-                "leave it unset to collect episodes here."
+                f"{root}: the release folder does not exist. Correct ogbench.root ({_HOW_TO_SET_ROOT}), or leave it "
+                "unset to collect episodes here."
             )
-        existing = self.cache.inspect(read_only=read_only)
-        if is_collected and existing and existing.recipe.get("origin") != "collected":
-            raise TrajcacheError(
-                f"{self.cache}: built from a release (see {self.cache.sidecar.name}), and not to be replaced by "
-                "collected episodes. Set ogbench.root to that release, or move the cache away."
-            )
+        existing = self.cache.inspect_for(self.source.origin, read_only=read_only)
+        built = existing.recipe if existing and existing.is_whole else None
         if is_collected and not subset_path(root, self.budget).exists():
-            return False
-        entries = read_subset(root, self.budget)
-        if existing is None or not existing.is_whole:
-            return False
-        return existing.recipe == self.recipe(fingerprint(entries, self.arrays))
+            # Collecting again would give the episodes that the cache was built from.
+            return built is not None and built == self.recipe(built.get("episodes", ""))
+        with self.source.reading():
+            entries = read_subset(root, self.budget)
+            return built is not None and built == self.recipe(fingerprint(entries, self.arrays))
+
+
+def _budget_digits(budget: int) -> str:
+    if not isinstance(budget, numbers.Integral) or not 1 <= budget <= MAX_BUDGET:
+        raise TrajcacheError(f"a budget is a whole number of episodes from 1 to {MAX_BUDGET}, not {budget!r}.")
+    return f"{budget:04d}"
 
 
 def state_cache(folder: Path, budget: str) -> Cache:
@@ -113,9 +130,10 @@ def pixel_cache(folder: Path, budget: str) -> Cache:
 
 
 def state_target(config: Config, budget: int, versions: Versions | None = None, *, out: Path | None = None) -> Target:
-    cache = state_cache_at(out) if out else state_cache(config.ogbench_dir, f"{budget:04d}")
+    digits = _budget_digits(budget)
+    cache = state_cache_at(out) if out else state_cache(config.ogbench_dir, digits)
     settings = {"kind": "ogbench-state", "format": _STATE_FORMAT}
-    return Target(cache, find_source(config, versions), budget, STATE_ARRAYS, settings)
+    return Target(cache, find_source(config, versions), int(budget), STATE_ARRAYS, settings)
 
 
 def pixel_target(config: Config, budget: int, versions: Versions | None = None) -> Target:
@@ -127,5 +145,5 @@ def pixel_target(config: Config, budget: int, versions: Versions | None = None) 
         "renderer": options.renderer,
         "versions": versions if versions and not options.python else simulator_versions(options.interpreter),
     }
-    cache = pixel_cache(config.ogbench_dir, f"{budget:04d}")
-    return Target(cache, find_source(config, versions), budget, PIXEL_ARRAYS, settings)
+    cache = pixel_cache(config.ogbench_dir, _budget_digits(budget))
+    return Target(cache, find_source(config, versions), int(budget), PIXEL_ARRAYS, settings)

@@ -1,4 +1,4 @@
-"""Where a pixel build keeps its intermediates, and how it is split into jobs. The planner imports this module."""
+"""Where a build keeps its intermediates, and how rendering is split into jobs. The planner imports this module."""
 
 import math
 from dataclasses import dataclass
@@ -20,9 +20,16 @@ def pieces_root(config: Config) -> Path:
 
 
 @dataclass(frozen=True)
-class PixelWork:
+class Work:
     folder: Path
 
+    @property
+    def manifest(self) -> Path:
+        """Says that the new cache is whole, and waits to be published."""
+        return self.folder / "manifest.json"
+
+
+class PixelWork(Work):
     @property
     def plan(self) -> Path:
         return self.folder / "plan.json"

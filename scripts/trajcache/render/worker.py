@@ -9,7 +9,7 @@ import numpy as np
 from trajcache.errors import TrajcacheError
 from trajcache.render import gl
 from trajcache.render.certify import FrameError
-from trajcache.render.pieces import PieceFolder
+from trajcache.render.pieces import PieceFolder, piece_key
 from trajcache.render.renderer import Positions, Renderer
 from trajcache.versions import simulator_versions
 from trajcache.workers import Message, OnProgress, serve
@@ -58,7 +58,11 @@ class _RenderService:
         return self._render(pieces, task["render"], progress)
 
     def _render(self, pieces: PieceFolder, spans: list[tuple[str, int, int]], progress: OnProgress) -> None:
-        qpos = np.concatenate([self._qpos[start:stop] for _, start, stop in spans])
+        states = [self._qpos[start:stop] for _, start, stop in spans]
+        # A job that outlived its run may have been handed the states of the next one.
+        if [piece_key(episode) for episode in states] != [key for key, _, _ in spans]:
+            raise TrajcacheError("another run replaced the episodes that this job was to render. Run again.")
+        qpos = np.concatenate(states)
         batches = []
         for start in range(0, len(qpos), self._renderer.batch_frames):
             batches.append(self._renderer.render(qpos[start : start + self._renderer.batch_frames]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trajcache.config import Config, load_config
 from trajcache.console import reporting
-from trajcache.ogbench.targets import find_source, pixel_target, state_target
+from trajcache.ogbench.targets import find_source, pixel_cache, pixel_target, state_cache, state_target
 from trajcache.ogbench.work import PixelWork, part_count
 
 
@@ -16,16 +16,14 @@ def _collect(config: Config, job: argparse.Namespace) -> None:
     collect_release(find_source(config), job.budget, workers=job.threads, stall_seconds=config.ogbench.stall_seconds)
 
 
-def _check_states(config: Config, job: argparse.Namespace) -> None:
-    from trajcache.ogbench.state import check_states
-
-    check_states(state_target(config, job.budget))
-
-
-def _write_states(config: Config, job: argparse.Namespace) -> None:
+def _build_states(config: Config, job: argparse.Namespace) -> None:
     from trajcache.ogbench.state import write_states
 
-    write_states(state_target(config, job.budget))
+    write_states(state_target(config, job.budget), job.manifest)
+
+
+def _publish_states(config: Config, job: argparse.Namespace) -> None:
+    state_cache(config.ogbench_dir, f"{job.budget:04d}").commit(job.manifest)
 
 
 def _pack(config: Config, job: argparse.Namespace) -> None:
@@ -39,24 +37,27 @@ def _render(config: Config, job: argparse.Namespace) -> None:
 
     part, parts = job.part
     render_part(config, PixelWork(job.plan.parent), part, parts, workers=job.threads)
-    # Snakemake clears the cache's paths before assembly starts, and hours may have passed since they were looked at.
-    pixel_target(config, job.budget).cache.inspect()
 
 
 def _assemble(config: Config, job: argparse.Namespace) -> None:
     from trajcache.ogbench.assemble import assemble
 
-    cache = pixel_target(config, job.budget).cache
-    assemble(cache, config, PixelWork(job.plan.parent), part_count(config, job.budget))
+    cache = pixel_cache(config.ogbench_dir, f"{job.budget:04d}")
+    assemble(cache, config, PixelWork(job.plan.parent), part_count(config, job.budget), job.manifest)
+
+
+def _publish_pixels(config: Config, job: argparse.Namespace) -> None:
+    pixel_cache(config.ogbench_dir, f"{job.budget:04d}").commit(job.manifest)
 
 
 _JOBS = {
     "collect": _collect,
-    "check-states": _check_states,
-    "write-states": _write_states,
+    "build-states": _build_states,
+    "publish-states": _publish_states,
     "pack": _pack,
     "render": _render,
     "assemble": _assemble,
+    "publish-pixels": _publish_pixels,
 }
 
 
@@ -67,6 +68,7 @@ def _main() -> None:
     parser.add_argument("name", choices=_JOBS)
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--plan", type=Path)
+    parser.add_argument("--manifest", type=Path)
     parser.add_argument("--part", type=int, nargs=2)
     parser.add_argument("--threads", type=int)
     job = parser.parse_args()

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from trajcache.errors import TrajcacheError
 from trajcache.ogbench.release import subset_path
 from trajcache.ogbench.targets import Target, find_source, pixel_cache, pixel_target, state_cache, state_target
-from trajcache.ogbench.work import PixelWork, part_count
+from trajcache.ogbench.work import PixelWork, Work, part_count
 from trajcache.versions import SIMULATOR_PACKAGES, Versions
 from trajcache.workflow.planner import WORK_FOLDER, Planner, stopping_on_errors
 
-#: As `f"{budget:04d}"` writes it, so that a budget has one name.
-BUDGET_PATTERN = r"(?:\d{4}|[1-9]\d{4,17})"
+BUDGET_PATTERN = r"\d{1,18}"
 
 _BUDGET = "{budget}"
 
@@ -37,11 +37,12 @@ class OgbenchPlan:
         self._is_collected = source.collection is not None
         self._collected_root = source.root if self._is_collected else self._work / "not-collected"
         self.collected_subset = str(subset_path(self._collected_root, 0)).replace("0000.jsonl", f"{_BUDGET}.jsonl")
-        self.state_checked = str(self._state_checked(_BUDGET))
+        self.state_manifest = str(self._state_work(_BUDGET).manifest)
         self.state = str(state_cache(self._config.ogbench_dir, _BUDGET).files[0])
         self.pixels = [str(path) for path in pixel_cache(self._config.ogbench_dir, _BUDGET).files]
         work = self._pixel_work(_BUDGET)
         self.pack = {"plan": str(work.plan), "qpos": str(work.qpos), "meta": str(work.meta)}
+        self.pixel_manifest = str(work.manifest)
         self.receipt = str(work.receipt("{part}", "{parts}"))
 
     def caches(self, *budgets: int) -> list[str]:
@@ -52,15 +53,23 @@ class OgbenchPlan:
     def log(self, name: str) -> str:
         return str(self._work / "logs" / f"{name}.log")
 
-    def job(self, wildcards: Any) -> list[str]:
-        """The start of every job's command line."""
+    def job(self, wildcards: Any, input: Any) -> list[str]:
+        """The start of every job's command line. Taking `input` keeps Snakemake from rebuilding when it changes."""
         return [*self._planner.command("trajcache.workflow.ogbench_jobs"), self._settings, wildcards.budget]
 
-    def state_episodes(self, wildcards: Any) -> list[str]:
-        return self._episodes(state_target, wildcards.budget, self._state_checked(wildcards.budget))
+    def episodes(self, wildcards: Any) -> list[str]:
+        """A user's release is no input: the sidecar, not a date, tells whether it has changed."""
+        return [str(subset_path(self._collected_root, int(wildcards.budget)))] if self._is_collected else []
 
-    def pixel_episodes(self, wildcards: Any) -> list[str]:
-        return self._episodes(pixel_target, wildcards.budget, self._pixel_work(wildcards.budget).plan)
+    def wanted_states(self, wildcards: Any) -> str:
+        work = self._state_work(wildcards.budget)
+        self._request(state_target, wildcards.budget, work.manifest)
+        return str(work.manifest)
+
+    def wanted_pixels(self, wildcards: Any) -> str:
+        work = self._pixel_work(wildcards.budget)
+        self._request(pixel_target, wildcards.budget, work.plan)
+        return str(work.manifest)
 
     def receipts(self, wildcards: Any) -> list[str]:
         parts = part_count(self._config, int(wildcards.budget))
@@ -70,19 +79,21 @@ class OgbenchPlan:
         """Enough for software rendering: a minute an episode on each core."""
         return attempt * (10 + int(wildcards.budget) // int(wildcards.parts) // threads)
 
-    def _episodes(self, make_target: Callable[..., Target], budget: str, first_output: Path) -> list[str]:
-        """The inputs of a cache's first job. Snakemake asks only if the cache is wanted, so it is planned here."""
-        if self._planner.decides and first_output not in self._planned:
-            self._planned.add(first_output)
-            with stopping_on_errors():
-                target = make_target(self._config, int(budget), self._versions)
-                self._planner.request(target, first_output)
-            if self._is_collected:
-                self._planner.say(target.source.notice)
-        return [str(subset_path(self._collected_root, int(budget)))] if self._is_collected else []
+    def _request(self, make_target: Callable[..., Target], budget: str, first_output: Path) -> None:
+        """Snakemake asks for a last job's input only if its cache is wanted, so the cache is planned then."""
+        if not self._planner.decides or first_output in self._planned:
+            return
+        self._planned.add(first_output)
+        with stopping_on_errors():
+            target = make_target(self._config, int(budget), self._versions)
+            if budget != f"{target.budget:04d}":
+                raise TrajcacheError(f"budget {target.budget} is not written b{budget}. Ask for: {target.cache}")
+            self._planner.request(target, first_output)
+        if self._is_collected:
+            self._planner.say(target.source.notice)
 
-    def _state_checked(self, budget: str) -> Path:
-        return self._work / f"cube_state_b{budget}.checked"
+    def _state_work(self, budget: str) -> Work:
+        return Work(self._work / f"cube_state_b{budget}")
 
     def _pixel_work(self, budget: str) -> PixelWork:
         return PixelWork(self._work / f"pix_b{budget}")

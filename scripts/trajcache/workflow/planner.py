@@ -1,7 +1,11 @@
 """What every source's rules share: the config, the command that runs a job, and the decision to rebuild."""
 
+import atexit
 import contextlib
+import os
+import shutil
 import sys
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,6 +14,7 @@ from snakemake.logging import logger
 
 from trajcache import launch
 from trajcache.config import load_config
+from trajcache.console import ERRORS_VARIABLE
 from trajcache.errors import TrajcacheError
 from trajcache.store.provenance import Cache
 from trajcache.workflow.locks import release_dead_locks
@@ -42,6 +47,7 @@ class Planner:
         self._workflow = workflow
         self._requested: list[Requested] = []
         self._said: set[str] = set()
+        self._errors = WORK_FOLDER / f"errors-{uuid.uuid4().hex}"
         with stopping_on_errors():
             self.config = load_config(values)
         self.uses_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
@@ -68,19 +74,31 @@ class Planner:
         """Note that a cache is wanted. Unless it is current, run its jobs from the one that writes `first_output`.
 
         The sidecar decides, not Snakemake's own records, which are absent for a cache that was built by a colleague,
-        from another directory or on the command line.
+        from another directory or on the command line. The cache's intermediates are beside `first_output`.
         """
         self._requested.append(target)
         is_current = target.is_current(read_only=self._is_dry_run)
-        if is_current:
-            self.say(f"Up to date: {target.cache}")
-        # An intermediate that an interrupted run left may describe other episodes.
-        if not is_current or first_output.exists():
+        settings = self._workflow.dag_settings
+        may_be_forced = settings.forcetargets or settings.forceall or settings.forcerun
+        # What an interrupted run left may describe other episodes, so a forced build must not start from it.
+        if not is_current or (may_be_forced and any(first_output.parent.glob("*"))):
             self._workflow.dag.forcefiles.add(str(first_output))
+        elif not may_be_forced:
+            self.say(f"Up to date: {target.cache}")
 
-    def finish(self) -> None:
+    def on_start(self) -> None:
+        """Have jobs leave their errors for `on_error`, where Snakemake's own report does not bury them."""
+        self._errors.mkdir(parents=True)
+        os.environ[ERRORS_VARIABLE] = str(self._errors.absolute())
+        atexit.register(shutil.rmtree, self._errors.absolute(), ignore_errors=True)
+
+    def on_error(self) -> None:
+        for message in sorted({path.read_text("utf-8") for path in self._errors.glob("*")}):
+            logger.error(f"\n{message}\n")
+
+    def on_success(self) -> None:
         """Say where the caches are. Snakemake has touched them, so hash them now, while they are in memory."""
         with stopping_on_errors():
-            built = [target.cache for target in self._requested if target.is_current()]
-        if built:
-            logger.info("\n  ".join(["The caches are ready:", *(str(path) for cache in built for path in cache.files)]))
+            for target in self._requested:
+                state = "Ready" if target.is_current() else "Not up to date (run again to build it)"
+                logger.info(f"{state}: {target.cache}")
