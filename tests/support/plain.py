@@ -33,7 +33,6 @@ def plain_states(root, budget):
 @functools.cache
 def _environment(env_id):
     import gymnasium
-
     import ogbench  # noqa: F401
 
     with warnings.catch_warnings(action="ignore"):

@@ -35,7 +35,7 @@ def list_devices() -> list[EglDevice]:
     try:
         query = _function("eglQueryDevicesEXT", c_uint, c_int, c_void_p, POINTER(c_int))
         query(_MAX_DEVICES, handles, byref(count))
-        return [_describe(handle) for handle in handles[: count.value]]
+        return [_describe(handle) for handle in handles[: count.value] if handle]
     except OSError:
         return []
 

@@ -6,12 +6,14 @@
 import contextlib
 import ctypes
 import ctypes.util
+import importlib.util
 import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from trajcache import launch
 from trajcache.errors import TrajcacheError
 from trajcache.render import egl
 
@@ -41,8 +43,7 @@ _selected: Device | None = None
 
 def driver_environment() -> dict[str, str]:
     """Return the variables to add to a worker's environment before it starts."""
-    # One process a core is faster than threads inside each.
-    variables = {"LP_NUM_THREADS": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    variables = {"LP_NUM_THREADS": "0"}  # One process a core is faster than threads inside each.
     mesa = Path(sys.prefix) / "mesa"
     if mesa.is_dir():
         variables[_MESA_PREFIX_VARIABLE] = str(mesa)
@@ -103,8 +104,13 @@ def visible_cards(devices: list[egl.EglDevice]) -> list[egl.EglDevice]:
     return [card for name in names for card in cards if card.uuid and card.uuid.startswith(name)]
 
 
-def _select(slot: int) -> Device:
-    requested = os.environ.get("MUJOCO_GL", "").strip().lower()
+def _requested_backend() -> str:
+    return os.environ.get("MUJOCO_GL", "").strip().lower()
+
+
+def _find_backend(slot: int) -> tuple[str, int | None, int]:
+    """Return the back end, its EGL display if it has one, and the number of cards. Needs no installed package."""
+    requested = _requested_backend()
     _expose_drivers()
     display, card_count = None, 1
     if not requested and sys.platform == "darwin":
@@ -117,7 +123,12 @@ def _select(slot: int) -> Device:
             raise TrajcacheError(f"{wanted} on this machine, and rendering needs one. {_INSTALL_ADVICE}")
     else:
         backend = requested
+    return backend, display, card_count
 
+
+def _select(slot: int) -> Device:
+    requested = _requested_backend()
+    backend, display, card_count = _find_backend(slot)
     os.environ["MUJOCO_GL"] = backend
     if backend in ("egl", "osmesa"):
         os.environ["PYOPENGL_PLATFORM"] = backend
@@ -189,9 +200,12 @@ def _main() -> int:
     environment = {**os.environ, **driver_environment()}
     if environment.get("LD_LIBRARY_PATH") != os.environ.get("LD_LIBRARY_PATH"):
         # Test the driver as a worker meets it.
-        return subprocess.call([sys.executable, "-m", "trajcache.render.gl"], env=environment)
+        return subprocess.call(launch.command("trajcache.render.gl"), env=environment)
     os.environ.update(environment)
     try:
+        if importlib.util.find_spec("mujoco") is None:  # ./run asks before it installs anything.
+            print(_find_backend(0)[0])
+            return 0
         device = select()
     except TrajcacheError as error:
         print(error, file=sys.stderr)

@@ -1,6 +1,7 @@
 """A render worker: one process with one GL context. Run as a module by a `WorkerPool`."""
 
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class _RenderService:
                 f"rendering must use a GPU here, but OpenGL fell back to software ({device.name}). Install the GPU's "
                 "EGL driver (NVIDIA: libnvidia-gl), or allow software with ogbench.require_gpu: false."
             )
-        if device.max_workers is not None and setup["slot"] >= device.max_workers:
+        if setup["slot"] >= (device.max_workers or math.inf) and (setup["renderer"] == "env" or _has_cuda(device)):
             return None
 
         from trajcache.render.environment import make_environment
@@ -47,9 +48,9 @@ class _RenderService:
         return ExactRenderer(self._env)
 
     def _fast_renderer(self, device: gl.Device) -> Renderer:
-        from trajcache.render.fast import FastRenderer, cuda_available
+        from trajcache.render.fast import FastRenderer
 
-        return FastRenderer(self._env, "cuda" if device.is_gpu and cuda_available() else "cpu")
+        return FastRenderer(self._env, "cuda" if _has_cuda(device) else "cpu")
 
     def handle(self, task: Message, progress: OnProgress) -> Any:
         pieces = PieceFolder(Path(task["pieces"]), self._renderer.frame_shape)
@@ -76,6 +77,12 @@ class _RenderService:
         key, start, stop = span
         stored = pieces.require(key, stop - start)[[frame]]
         return FrameError.between(stored, self._exact_renderer.render(self._qpos[[start + frame]]))
+
+
+def _has_cuda(device: gl.Device) -> bool:
+    from trajcache.render.fast import cuda_available
+
+    return device.is_gpu and cuda_available()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from trajcache.errors import TrajcacheError
 from trajcache.render import gl
 from trajcache.render.exact.stage import NoShortcut, Stage
 from trajcache.render.renderer import Frames, Positions
+from trajcache.workers import usable_cores
 
 if TYPE_CHECKING:
     from trajcache.render.exact.culled import CulledPath
@@ -50,7 +51,7 @@ class ExactRenderer:
             self.plain_reason = str(refusal)
         on_software = gl.is_software(self.identity)
         self.batch_frames = 256 if not on_software else 32 if self._culled else 4
-        self._cull = on_software or (processes or _core_count()) >= _PROCESSES_THAT_CULL_FOR_A_GPU
+        self._cull = on_software or (processes or usable_cores()) >= _PROCESSES_THAT_CULL_FOR_A_GPU
         self._noise = 0 if on_software else _GPU_NOISE
         self._frames_until_check = 0
 
@@ -90,10 +91,6 @@ class ExactRenderer:
             raise TrajcacheError(
                 f"A frame differs from the environment's own in {np.count_nonzero(difference)} bytes, by up to "
                 f"{difference.max()}, with MuJoCo {mujoco.__version__} on {self.identity['gl_renderer']}. "
-                f"Set {PLAIN_VARIABLE}=1 to render without shortcuts, delete the frames rendered so far, "
+                f"Set {PLAIN_VARIABLE}=1 to render without shortcuts, delete pieces/ in the cache folder, "
                 f"and please report this state: qpos={row.tolist()}"
             )
-
-
-def _core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
