@@ -2,7 +2,7 @@
 
 python benchmarks/exact_renderer.py --frames 200 --workers 1 2
 
-It uses the device that a build would, and tries the shortcuts on a GPU too. The plain way runs in one process.
+It uses the device that a build would. The plain way runs in one process.
 Start-up is outside all timings.
 """
 
@@ -70,7 +70,6 @@ def main() -> None:
     arguments = parser.parse_args()
 
     os.environ.update(gl.driver_environment())
-    os.environ.setdefault(gl.GPU_SHORTCUTS_VARIABLE, "1")
     print(f"{arguments.frames} frames of {arguments.env} on {gl.select().name}")
     qpos = oracle_states(arguments.env, arguments.frames, arguments.seed)
     expected, plain_seconds = time_plain(arguments.env, qpos)

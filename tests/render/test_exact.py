@@ -25,13 +25,6 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.fixture(scope="module", autouse=True)
-def shortcuts_on_a_gpu_too():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(gl.GPU_SHORTCUTS_VARIABLE, "1")
-        yield
-
-
 @pytest.fixture(scope="module")
 def env():
     return make_environment("visual-cube-single-v0")
@@ -169,10 +162,9 @@ def test_the_plain_path_runs_when_in_doubt(env, states, monkeypatch, prepare, re
     assert_plain(renderer, env, states[:1])
 
 
-def test_a_gpu_takes_the_plain_path_unless_asked(env, monkeypatch):
-    monkeypatch.setattr(gl, "current_driver", lambda: {"gl_renderer": "NVIDIA H100", "gl_version": "4.6.0"})
-    monkeypatch.delenv(gl.GPU_SHORTCUTS_VARIABLE)
-    assert gl.GPU_SHORTCUTS_VARIABLE in ExactRenderer(env).plain_reason
+def test_another_driver_takes_the_plain_path(env, monkeypatch):
+    monkeypatch.setattr(gl, "current_driver", lambda: {"gl_renderer": "Apple M2", "gl_version": "2.1"})
+    assert "neither llvmpipe nor" in ExactRenderer(env).plain_reason
 
 
 def test_an_opaque_arm_takes_the_plain_path(env):

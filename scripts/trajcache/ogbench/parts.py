@@ -68,6 +68,7 @@ def _start_workers(config: Config, work: PixelWork, count: int) -> WorkerPool:
         "env": settings.env,
         "renderer": settings.renderer,
         "qpos": str(work.qpos),
+        "workers": count,
         "require_gpu": was_given_a_gpu if settings.require_gpu is None else settings.require_gpu,
     }
     return WorkerPool(

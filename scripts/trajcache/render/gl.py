@@ -17,8 +17,8 @@ from trajcache import launch
 from trajcache.errors import TrajcacheError
 from trajcache.render import egl
 
-GPU_SHORTCUTS_VARIABLE = "TRAJCACHE_GPU_SHORTCUTS"
-
+# Choosing triangles takes a core about ten times as long as drawing them takes a card.
+_WORKERS_PER_CARD = 16
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software")
 _MESA_PREFIX_VARIABLE = "TRAJCACHE_MESA"
 _INSTALL_ADVICE = """Install one with any of:
@@ -86,11 +86,6 @@ def is_software(driver: dict[str, str]) -> bool:
     return any(name in driver["gl_renderer"].lower() for name in _SOFTWARE_RENDERERS)
 
 
-def gpu_shortcuts_enabled() -> bool:
-    """The exact renderer's shortcuts are not proven on a GPU, so there they must be asked for."""
-    return os.environ.get(GPU_SHORTCUTS_VARIABLE) == "1"
-
-
 def visible_cards(devices: list[egl.EglDevice]) -> list[egl.EglDevice]:
     """Keep the GPUs that CUDA_VISIBLE_DEVICES allows, matched by identity: EGL's order is not CUDA's."""
     cards = [device for device in devices if device.is_gpu]
@@ -142,9 +137,7 @@ def _select(slot: int) -> Device:
             f"{cause} {'Unset MUJOCO_GL to try others. ' if requested else ''}{_INSTALL_ADVICE}"
         ) from None
     is_gpu = not is_software(driver)
-    # One process on the plain path keeps a card busy, and a second covers its writes. Choosing triangles takes more.
-    per_card = 8 if gpu_shortcuts_enabled() else 2
-    return Device(backend, is_gpu, per_card * max(card_count, 1) if is_gpu else None, driver["gl_renderer"])
+    return Device(backend, is_gpu, _WORKERS_PER_CARD * max(card_count, 1) if is_gpu else None, driver["gl_renderer"])
 
 
 def _expose_drivers() -> None:

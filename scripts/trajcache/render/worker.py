@@ -31,6 +31,7 @@ class _RenderService:
 
         from trajcache.render.environment import make_environment
 
+        self._workers: int = setup["workers"]
         self._env = make_environment(setup["env"])
         self._renderer = self._exact_renderer if setup["renderer"] == "env" else self._fast_renderer(device)
         self._qpos: Positions = np.load(setup["qpos"], mmap_mode="r")
@@ -45,7 +46,7 @@ class _RenderService:
     def _exact_renderer(self) -> Renderer:
         from trajcache.render.exact import ExactRenderer
 
-        return ExactRenderer(self._env)
+        return ExactRenderer(self._env, self._workers)
 
     def _fast_renderer(self, device: gl.Device) -> Renderer:
         from trajcache.render.fast import FastRenderer

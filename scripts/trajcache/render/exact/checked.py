@@ -20,6 +20,7 @@ PLAIN_VARIABLE = "TRAJCACHE_PLAIN_RENDERING"
 #: A plain frame costs as much as 5 to 10 culled ones, so checking takes 1 to 2% of the time.
 CHECK_INTERVAL = 500
 
+_PROVEN_DRIVERS = ("llvmpipe", "NVIDIA")
 #: Some cards draw the same scene one level apart from run to run.
 _GPU_NOISE = 1
 #: Fewer than this take longer to choose triangles than a GPU takes to draw them all.
@@ -66,9 +67,8 @@ class ExactRenderer:
     def _make_culled_path(self) -> "CulledPath":
         if os.environ.get(PLAIN_VARIABLE) == "1":
             raise NoShortcut(f"{PLAIN_VARIABLE} is set")
-        is_gpu_allowed = gl.gpu_shortcuts_enabled() and not gl.is_software(self.identity)
-        if "llvmpipe" not in self.identity["gl_renderer"] and not is_gpu_allowed:
-            raise NoShortcut(f"the driver is not llvmpipe; on a GPU, {gl.GPU_SHORTCUTS_VARIABLE}=1 tries the shortcuts")
+        if not any(name in self.identity["gl_renderer"] for name in _PROVEN_DRIVERS):
+            raise NoShortcut("the driver is neither llvmpipe nor NVIDIA's")
         stage = Stage(self._env)
         if importlib.util.find_spec("numba") is None:
             raise NoShortcut("numba is not installed")
