@@ -1,9 +1,9 @@
 import gymnasium
 import mujoco
 import numpy as np
+import ogbench  # noqa: F401
 import pytest
 
-import ogbench  # noqa: F401
 from trajcache.render.certify import FrameError
 from trajcache.render.environment import make_environment
 from trajcache.render.fast import FastRenderer

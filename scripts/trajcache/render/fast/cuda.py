@@ -33,6 +33,9 @@ from trajcache.render.fast.triangles import (
 from trajcache.render.fast.vectors import affine, int64
 from trajcache.render.renderer import Frames, Positions
 
+# numba-cuda 0.30 cannot compile anything without this alias, which numpy 2.5 removed.
+vars(np).setdefault("row_stack", np.vstack)
+
 _WARP = 32
 _THREADS = 128
 #: A block of threads sets up a tile: a patch for each thread.
@@ -69,7 +72,7 @@ class CudaDriver:
 
 
 class _HostMemory:
-    """Touching fresh pages for frames can take longer than drawing them, so a result that was dropped is reused."""
+    """Touching fresh pages costs a tenth of the time, so the memory of a result that was dropped is reused."""
 
     def __init__(self) -> None:
         self._bytes = np.empty(0, np.uint8)

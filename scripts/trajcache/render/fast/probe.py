@@ -27,6 +27,8 @@ class Conventions:
     subpixel_bits: int
     #: Whether colours are interpolated between the corners as rounded to the subpixel grid, or as they came.
     interpolates_snapped: bool
+    #: Where in a pixel colours are taken, for each set of covered samples as a bit mask.
+    shading_points: Array
     #: MuJoCo's polygon offset for shadows, which depends on its version and on the driver.
     shadow_offset_factor: float
     shadow_offset_units: float
@@ -46,11 +48,13 @@ def measure_conventions(alphas: Sequence[float]) -> Conventions:
     for sample in range(SAMPLES):
         GL.glGetMultisamplefv(GL.GL_SAMPLE_POSITION, sample, positions[sample])
     subpixel_bits = int(GL.glGetIntegerv(GL.GL_SUBPIXEL_BITS))
+    shading_points = _shading_points(positions)
     with _canvas(256, 256):
         return Conventions(
             sample_positions=positions,
             subpixel_bits=subpixel_bits,
             interpolates_snapped=_interpolates_snapped(subpixel_bits),
+            shading_points=shading_points,
             shadow_offset_factor=abs(float(GL.glGetFloatv(GL.GL_POLYGON_OFFSET_FACTOR))),
             shadow_offset_units=abs(float(GL.glGetFloatv(GL.GL_POLYGON_OFFSET_UNITS))),
             blend_tables=np.array([_blend_table(alpha) for alpha in alphas], np.uint8).reshape(-1, 256, 256),
@@ -101,6 +105,41 @@ def _interpolates_snapped(subpixel_bits: int) -> bool:
     GL.glEnd()
     GL.glEnable(GL.GL_MULTISAMPLE)
     return bool(_read_resolved(1, 1)[0, 0, 0] > 0.2 * 255)
+
+
+def _shading_points(positions: Array) -> Array:
+    """In pixel m, draw a triangle around just the samples of mask m, whose colours spell the position in the pixel."""
+    from OpenGL import GL
+
+    masks = range(1, 2**SAMPLES - 1)  # a pixel that is fully covered is shaded at its centre
+    covered = {mask: [sample for sample in range(SAMPLES) if mask >> sample & 1] for mask in masks}
+    with _canvas(2**SAMPLES, 1):
+        GL.glBegin(GL.GL_TRIANGLES)
+        for mask, samples in covered.items():
+            for x, y in _triangle_around(positions[samples]).tolist():
+                GL.glColor3f(x, y, 0)
+                GL.glVertex2f(mask + x, y)
+        GL.glEnd()
+        drawn = read_samples(2**SAMPLES, 1)[0]
+    points = np.full((2**SAMPLES, 2), 0.5)
+    for mask, samples in covered.items():
+        # Such points lie on sixteenths of a pixel or are means of samples, which recovers what a byte rounds off.
+        points[mask] = np.round(drawn[mask, samples[0], :2] / 255 * 48) / 48
+    return points
+
+
+def _triangle_around(points: Array) -> Array:
+    """A triangle that holds one, two or three of a pixel's samples and stays inside the pixel."""
+    if len(points) == 1:
+        points = points + np.array([[-0.08, -0.08], [0.08, -0.08], [0, 0.08]])
+    elif len(points) == 2:
+        start, end = points
+        sideways = (end - start)[::-1] * [0.1, -0.1]
+        points = np.array([start + sideways, start - sideways, end])
+    centre = points.mean(axis=0)
+    grown: Array = centre + 1.15 * (points - centre)
+    # On a coarse grid, so that no driver's snapping moves a corner away from its colour.
+    return np.round(grown * 64) / 64
 
 
 def _blend_table(alpha: float) -> Array:

@@ -191,6 +191,7 @@ def _set_camera(view: Record, drawn: Any, width: int, height: int, conventions: 
     view.sample_x, view.sample_y = conventions.sample_positions.T
     view.snapper = ROUNDER / 2**conventions.subpixel_bits
     view.interpolates_snapped = conventions.interpolates_snapped
+    view.shading_point, view.shades_at_centre = conventions.shading_points, np.all(conventions.shading_points == 0.5)
 
 
 def _set_shadow_map(view: Record, model: Any, drawn: Any, light: Any, conventions: probe.Conventions) -> None:

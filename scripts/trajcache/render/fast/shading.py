@@ -1,13 +1,13 @@
-"""Shading as OpenGL's fixed pipeline does it: light the corners, and interpolate to the pixel's centre."""
+"""Shading as OpenGL's fixed pipeline does it: light the corners, and interpolate to one point of the pixel."""
 
 import math
 
 import numpy as np
 
 from trajcache.render.fast.compiling import shared
-from trajcache.render.fast.layout import NONE, Record, Scene, Workspace
+from trajcache.render.fast.layout import NONE, SAMPLES, Record, Scene, Workspace
 from trajcache.render.fast.shadows import is_in_shadow
-from trajcache.render.fast.triangles import Triangle, corner_areas, load_triangle, project, snap, twice_area
+from trajcache.render.fast.triangles import Triangle, contains, corner_areas, load_triangle, project, snap, twice_area
 from trajcache.render.fast.vectors import (
     HALF,
     ONE,
@@ -45,8 +45,9 @@ def shade(scene: Scene, work: Workspace, slot: int, first: int, end: int) -> Non
         geom = scene.geoms[placement.geom]
         local = load_triangle(scene.patches, triangle)
         screen = project(affine(placement.to_screen), local)
+        snapped = snap(screen, view.snapper)
         if view.interpolates_snapped:
-            screen = snap(screen, view.snapper)
+            screen = snapped
         # An opaque geom gets the light that casts shadows in a pass of its own, which is rounded by itself.
         has_shadow_pass = geom.blend_table == NONE and view.shadow_light != NONE
         lights = len(scene.lights) - has_shadow_pass
@@ -59,12 +60,14 @@ def shade(scene: Scene, work: Workspace, slot: int, first: int, end: int) -> Non
             x, y = np.float32(fragment.column), np.float32(fragment.row)
             at_sample = _weights(screen, x + view.sample_x[fragment.sample], y + view.sample_y[fragment.sample])
             fragment.nearness = _total(at_sample) / twice_area(screen)
-            # The centre often lies outside a small triangle, whose colours are then extrapolated.
-            at_centre = _weights(screen, x + HALF, y + HALF)
-            at_centre = scale(at_centre, ONE / _total(at_centre))
-            colour = _to_bytes(mix(colours[0], colours[1], colours[2], at_centre))
+            # The centre often lies outside a small triangle. Mesa extrapolates colours to it, and NVIDIA shades inside.
+            at_centre = shares = _shares(screen, x + HALF, y + HALF)
+            if not view.shades_at_centre:
+                covered = _covered_samples(view, snapped, x, y) | 1 << int64(fragment.sample)
+                shares = _shares(screen, x + view.shading_point[covered, 0], y + view.shading_point[covered, 1])
+            colour = _to_bytes(mix(colours[0], colours[1], colours[2], shares))
             if has_shadow_pass:
-                gain = _to_bytes(mix(extra[0], extra[1], extra[2], at_centre))
+                gain = _to_bytes(mix(extra[0], extra[1], extra[2], shares))
                 point = transform(affine(placement.to_light), mix(local[0], local[1], local[2], at_centre))
                 if _total(gain) > 0 and not is_in_shadow(scene, work.placements[slot], point):
                     colour = add(colour, gain)
@@ -78,6 +81,20 @@ def _weights(screen: Triangle, x: Real, y: Real) -> Vector:
     """Each corner's share in a point of the screen, corrected for perspective and not normalised."""
     a, b, c = screen
     return multiply(corner_areas(screen, x, y), (a[2], b[2], c[2]))
+
+
+@shared
+def _shares(screen: Triangle, x: Real, y: Real) -> Vector:
+    weights = _weights(screen, x, y)
+    return scale(weights, ONE / _total(weights))
+
+
+@shared
+def _covered_samples(view: Record, snapped: Triangle, x: Real, y: Real) -> int:
+    covered = 0
+    for sample in range(SAMPLES):
+        covered |= int64(contains(snapped, x + view.sample_x[sample], y + view.sample_y[sample])) << sample
+    return covered
 
 
 @shared

@@ -111,6 +111,12 @@ def corner_areas(triangle: Triangle, x: Real, y: Real) -> Vector:
 
 
 @shared
+def contains(triangle: Triangle, x: Real, y: Real) -> Any:
+    a, b, c = corner_areas(triangle, x, y)
+    return lesser(a, lesser(b, c)) >= ZERO
+
+
+@shared
 def offsets(values: Array) -> Offsets:
     return values[0], values[1], values[2], values[3]
 
@@ -156,9 +162,8 @@ def _box_holds(centre: Pair, reach: Pair, sample_x: Real, sample_y: Real) -> Rea
 def _may_cover(snapped: Triangle, centre: Pair, reach: Pair, sample_x: Real, sample_y: Real) -> Real:
     """A box smaller than a pixel holds this sample once at most, so one test against the edges decides."""
     x, y = nearest_whole(centre[0] - sample_x) + sample_x, nearest_whole(centre[1] - sample_y) + sample_y
-    a, b, c = corner_areas(snapped, x, y)
     is_large = greater(reach[0], reach[1]) >= HALF
-    return _box_holds(centre, reach, sample_x, sample_y) & (is_large | (lesser(a, lesser(b, c)) >= ZERO))
+    return _box_holds(centre, reach, sample_x, sample_y) & (is_large | contains(snapped, x, y))
 
 
 @shared
