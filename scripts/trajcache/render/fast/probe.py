@@ -130,16 +130,17 @@ def _shading_points(positions: Array) -> Array:
 
 def _triangle_around(points: Array) -> Array:
     """A triangle that holds one, two or three of a pixel's samples and stays inside the pixel."""
+    corners: Array
     if len(points) == 1:
-        points = points + np.array([[-0.08, -0.08], [0.08, -0.08], [0, 0.08]])
+        corners = points + np.array([[-0.1, -0.1], [0.1, -0.1], [0, 0.1]])
     elif len(points) == 2:
         start, end = points
-        sideways = (end - start)[::-1] * [0.1, -0.1]
-        points = np.array([start + sideways, start - sideways, end])
-    centre = points.mean(axis=0)
-    grown: Array = centre + 1.15 * (points - centre)
-    # On a coarse grid, so that no driver's snapping moves a corner away from its colour.
-    return np.round(grown * 64) / 64
+        along = 0.1 * (end - start)
+        sideways = along[::-1] * [1.5, -1.5]
+        corners = np.array([start - along / 2 + sideways, start - along / 2 - sideways, end + 1.5 * along])
+    else:
+        corners = points + 0.2 * (points - points.mean(axis=0))
+    return corners
 
 
 def _blend_table(alpha: float) -> Array:
