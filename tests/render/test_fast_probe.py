@@ -1,8 +1,8 @@
 import numpy as np
 from OpenGL import GL
 from OpenGL.GL import shaders
-from support.toy_scene import ToyEnvironment
 
+from support.toy_scene import ToyEnvironment
 from trajcache.render.fast import probe
 
 VERTEX = """#version 150 compatibility
