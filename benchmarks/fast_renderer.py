@@ -23,6 +23,7 @@ import numpy as np  # noqa: E402
 from trajcache.ogbench.collect import Collector  # noqa: E402
 from trajcache.render.certify import FrameError  # noqa: E402
 from trajcache.render.environment import make_environment  # noqa: E402
+from trajcache.render.exact import plain_frames  # noqa: E402
 from trajcache.render.fast import FastRenderer  # noqa: E402
 from trajcache.render.renderer import Frames, Positions  # noqa: E402
 
@@ -66,15 +67,6 @@ def main() -> None:
     print(f"fast is {fast / plain:.0f}× plain, each in one process")
     if args.picture:
         save_picture(args.picture, pairs)
-
-
-def plain_frames(env: Any, qpos: Positions) -> Frames:
-    frames = []
-    for row in qpos:
-        env.data.qpos[:] = row
-        mujoco.mj_forward(env.model, env.data)
-        frames.append(env.get_pixel_observation())
-    return np.array(frames)
 
 
 def draw_states(env: Any, played: Positions, count: int, random: np.random.Generator) -> dict[str, Positions]:

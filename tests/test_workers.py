@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from trajcache.errors import TrajcacheError
-from trajcache.workers import WorkerPool
+from trajcache.workers import WorkerPool, worker_count
 
 
 def toy_pool(setups=({}, {}), stall_seconds=60):
@@ -58,3 +58,13 @@ def test_a_stalled_worker_fails_the_job_while_another_is_busy():
 def test_a_long_task_that_reports_progress_is_not_a_stall():
     with toy_pool([{}], stall_seconds=3) as pool:
         assert len(pool.run([{"beats": 20, "pause": 0.2}])) == 1
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "tasks", "limit", "expected"),
+    [(128, 99, None, 16), (8, 99, None, 5), (128, 3, None, 3), (128, 99, 2, 2), (1, 0, None, 1)],
+)
+def test_workers_fit_the_cores_the_memory_and_the_work(gigabytes, tasks, limit, expected, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 1000, "SC_PHYS_PAGES": gigabytes * 10**6}.get)
+    assert worker_count(tasks, limit) == expected

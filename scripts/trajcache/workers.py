@@ -26,14 +26,20 @@ Message = dict[str, Any]
 OnProgress = Callable[[int], None]
 
 _POLL_SECONDS = 0.5
+_WORKER_BYTES = 1_500_000_000
 # A worker has one core. Libraries that start a thread for each core of the machine would only compete.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def usable_cores(limit: int | None = None) -> int:
-    """The cores that this process may run on (a cluster job's allocation, not its node), at most `limit`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, limit or cores)
+def usable_cores() -> int:
+    """The cores that this process may run on (a cluster job's allocation, not its node)."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_count(tasks: int, limit: int | None) -> int:
+    """One a core, as far as there is work and memory for them. A laptop can have more cores than gigabytes."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(1, min(usable_cores(), memory // _WORKER_BYTES, tasks, limit or tasks))
 
 
 @dataclass(eq=False)

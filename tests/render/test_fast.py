@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
 
-from support.toy_scene import ToyEnvironment, own_frames
+from support.toy_scene import ToyEnvironment
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.collect import Collector
 from trajcache.render.certify import FrameError
 from trajcache.render.environment import make_environment
+from trajcache.render.exact import plain_frames
 from trajcache.render.fast import FastRenderer
 
 MORE = "<!-- more -->"
 
 
 def assert_nearly_exact(env, qpos):
-    error = FrameError.between(FastRenderer(env).render(qpos), own_frames(env, qpos))
+    error = FrameError.between(FastRenderer(env).render(qpos), plain_frames(env, qpos))
     assert error.passes and error.mean_error < 0.02, str(error)
 
 
@@ -35,7 +36,7 @@ def test_cube_frames_are_within_the_bounds(cubes, width, height):
     qpos = oracle_states(cubes, 10)
     env = make_environment(f"visual-cube-{cubes}-v0", width=width, height=height)
     renderer = FastRenderer(env)
-    error = FrameError.between(renderer.render(qpos), own_frames(env, qpos))
+    error = FrameError.between(renderer.render(qpos), plain_frames(env, qpos))
     assert renderer.frame_shape == (height, width, 3)
     assert error.passes, str(error)
 
@@ -85,7 +86,7 @@ def test_a_frame_depends_on_its_own_row_alone():
         qpos[3, :3] = 0.1, -0.9, 0.8  # so near that it needs more fragments than there is room for at first
         together, renderer = FastRenderer(env).render(qpos), FastRenderer(env)
         assert np.array_equal(together[::-1], [renderer.render(row[None])[0] for row in qpos[::-1]])
-        assert FrameError.between(together, own_frames(env, qpos)).passes
+        assert FrameError.between(together, plain_frames(env, qpos)).passes
 
 
 def test_the_environment_draws_as_before():

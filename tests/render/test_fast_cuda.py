@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.toy_scene import ToyEnvironment, own_frames
+from support.toy_scene import ToyEnvironment
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.collect import Collector
 from trajcache.render.certify import FrameError
 from trajcache.render.environment import make_environment
+from trajcache.render.exact import plain_frames
 from trajcache.render.fast import FastRenderer, cuda_available
 
 needs_gpu = pytest.mark.skipif(not cuda_available(), reason="needs a CUDA device")
@@ -68,7 +69,7 @@ def test_a_card_is_within_the_bounds_and_deterministic():
     env = make_environment("visual-cube-quadruple-v0")
     renderer = FastRenderer(env, "cuda")
     frames = renderer.render(qpos)
-    error = FrameError.between(frames, own_frames(env, qpos))
+    error = FrameError.between(frames, plain_frames(env, qpos))
     assert error.passes, str(error)
     rows = np.random.default_rng(0).integers(len(qpos), size=renderer.batch_frames + 3)
     assert np.array_equal(renderer.render(qpos[rows]), frames[rows])

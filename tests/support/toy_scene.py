@@ -65,13 +65,3 @@ class ToyEnvironment:
 
     def states(self, count):
         return self.model.qpos0 + np.random.default_rng(0).normal(0, 0.2, (count, self.model.nq))
-
-
-def own_frames(env, qpos):
-    """What an environment's own renderer draws."""
-    frames = []
-    for row in qpos:
-        env.data.qpos[:] = row
-        mujoco.mj_forward(env.model, env.data)
-        frames.append(env.get_pixel_observation())
-    return np.array(frames)

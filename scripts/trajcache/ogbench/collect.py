@@ -1,6 +1,5 @@
 """Play successful cube episodes with OGBench's own oracle. Run as a module, this is a collection worker."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trajcache.errors import TrajcacheError
+from trajcache.render.environment import make_environment
 from trajcache.store.atomic import atomic_write
 from trajcache.workers import Message, OnProgress, serve
 
@@ -16,12 +16,9 @@ _ATTEMPTS = 50
 
 class Collector:
     def __init__(self, env_id: str) -> None:
-        import gymnasium
         from ogbench.manipspace.oracles.markov.cube_markov import CubeMarkovOracle
 
-        warnings.filterwarnings("ignore", message=".*precision lowered by casting")
-        env = gymnasium.make(env_id, mode="data_collection", terminate_at_goal=False, disable_env_checker=True)
-        self._env: Any = env.unwrapped
+        self._env = make_environment(env_id, mode="data_collection", terminate_at_goal=False)
         self._oracle = CubeMarkovOracle(env=self._env)
 
     def episode(self, seed: int, index: int) -> dict[str, NDArray[Any]]:

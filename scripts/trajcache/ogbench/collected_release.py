@@ -7,7 +7,7 @@ from trajcache.ogbench.release import open_archive, subset_path, write_subset
 from trajcache.ogbench.targets import Source
 from trajcache.progress import Progress
 from trajcache.store.atomic import remove_abandoned
-from trajcache.workers import WorkerPool, usable_cores
+from trajcache.workers import WorkerPool, worker_count
 
 
 def collect_release(source: Source, budget: int, *, workers: int | None, stall_seconds: float) -> None:
@@ -22,7 +22,7 @@ def collect_release(source: Source, budget: int, *, workers: int | None, stall_s
     ]
     if tasks:
         remove_abandoned(data)
-        setups = [{"env": source.collection["env"]}] * min(usable_cores(workers), len(tasks))
+        setups = [{"env": source.collection["env"]}] * worker_count(len(tasks), workers)
         no_gl = {"MUJOCO_GL": "disable"}
         with (
             WorkerPool("trajcache.ogbench.collect", setups, stall_seconds=stall_seconds, environment=no_gl) as pool,

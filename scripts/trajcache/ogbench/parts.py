@@ -16,7 +16,7 @@ from trajcache.render import gl
 from trajcache.render.pieces import PieceFolder
 from trajcache.store.atomic import atomic_write, remove_abandoned, write_once
 from trajcache.store.disk import require_space
-from trajcache.workers import Message, WorkerPool, usable_cores
+from trajcache.workers import Message, WorkerPool, worker_count
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def render_part(config: Config, work: PixelWork, part: int, parts: int, workers:
     pack = Pack.load(work)
     episodes = pack.distinct_episodes()
     share = episodes[part - 1 :: parts]
-    with _start_workers(config, work, max(1, min(usable_cores(workers), len(share)))) as pool:
+    with _start_workers(config, work, worker_count(len(share), workers)) as pool:
         renderer = _agree_on_renderer(pack, work, pool.greetings)
         pieces = piece_folder(config, pack, renderer)
         remove_abandoned(pieces.path)
