@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,11 @@ from trajcache.render.renderer import Positions, Renderer
 from trajcache.versions import simulator_versions
 from trajcache.workers import Message, OnProgress, serve
 
+CUDA_VARIABLE = "TRAJCACHE_CUDA"
+
+# One keeps a card busy while another writes pieces.
+_CUDA_WORKERS = 2
+
 
 class _RenderService:
     """Whatever imports MuJoCo is imported after `gl.select`: MuJoCo fixes its GL back end on import."""
@@ -26,14 +32,16 @@ class _RenderService:
                 f"rendering must use a GPU here, but OpenGL fell back to software ({device.name}). Install the GPU's "
                 "EGL driver (NVIDIA: libnvidia-gl), or allow software with ogbench.require_gpu: false."
             )
-        if setup["slot"] >= (device.max_workers or math.inf) and (setup["renderer"] == "env" or _has_cuda(device)):
+        # The CUDA kernels have not yet passed certification on a card, so they must be asked for.
+        on_cuda = setup["renderer"] == "fast" and os.environ.get(CUDA_VARIABLE) == "1"
+        if setup["slot"] >= (_CUDA_WORKERS if on_cuda else device.max_workers or math.inf):
             return None
 
         from trajcache.render.environment import make_environment
 
         self._workers: int = setup["workers"]
         self._env = make_environment(setup["env"])
-        self._renderer = self._exact_renderer if setup["renderer"] == "env" else self._fast_renderer(device)
+        self._renderer = self._exact_renderer if setup["renderer"] == "env" else self._fast_renderer(on_cuda)
         self._qpos: Positions = np.load(setup["qpos"], mmap_mode="r")
         return {
             "versions": simulator_versions(),
@@ -48,10 +56,10 @@ class _RenderService:
 
         return ExactRenderer(self._env, self._workers)
 
-    def _fast_renderer(self, device: gl.Device) -> Renderer:
+    def _fast_renderer(self, on_cuda: bool) -> Renderer:
         from trajcache.render.fast import FastRenderer
 
-        return FastRenderer(self._env, "cuda" if _has_cuda(device) else "cpu")
+        return FastRenderer(self._env, "cuda" if on_cuda else "cpu")
 
     def handle(self, task: Message, progress: OnProgress) -> Any:
         pieces = PieceFolder(Path(task["pieces"]), self._renderer.frame_shape)
@@ -78,12 +86,6 @@ class _RenderService:
         key, start, stop = span
         stored = pieces.require(key, stop - start)[[frame]]
         return FrameError.between(stored, self._exact_renderer.render(self._qpos[[start + frame]]))
-
-
-def _has_cuda(device: gl.Device) -> bool:
-    from trajcache.render.fast import cuda_available
-
-    return device.is_gpu and cuda_available()
 
 
 if __name__ == "__main__":
