@@ -79,7 +79,8 @@ def discard_errors() -> None:
     """Forget the error that MuJoCo leaves for OGBench's too wide spotlight, or PyOpenGL blames its next call."""
     from OpenGL import GL
 
-    GL.glGetError()
+    while GL.glGetError():
+        pass
 
 
 def is_software(driver: dict[str, str]) -> bool:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import mujoco
 import numpy as np
 
 from trajcache.errors import TrajcacheError
+from trajcache.render import gl
 from trajcache.render.fast.layout import SAMPLES, Array
 
 _SAMPLE_SHADER = """
@@ -40,7 +40,7 @@ def measure_conventions(alphas: Sequence[float]) -> Conventions:
     """Measure the driver after MuJoCo has drawn a frame, with a blend table for each of `alphas`."""
     from OpenGL import GL
 
-    _forget_errors()
+    gl.discard_errors()
     version = GL.glGetString(GL.GL_VERSION).decode()
     if tuple(int(part) for part in version.split()[0].split(".")[:2]) < (3, 2):
         raise TrajcacheError(f"The fast renderer needs OpenGL 3.2, and has {version}. Set ogbench.renderer: env.")
@@ -67,7 +67,7 @@ def read_samples(width: int, height: int) -> Array:
     from OpenGL import GL
     from OpenGL.GL import shaders
 
-    _forget_errors()
+    gl.discard_errors()
     drawn = GL.glGetIntegerv(GL.GL_DRAW_FRAMEBUFFER_BINDING)
     with _canvas(width, height) as copy:
         _blit(drawn, GL.glGetIntegerv(GL.GL_DRAW_FRAMEBUFFER_BINDING), width, height)
@@ -84,12 +84,6 @@ def read_samples(width: int, height: int) -> Array:
             GL.glUseProgram(0)
             GL.glDeleteProgram(program)
     return np.stack(samples, axis=2)
-
-
-def _forget_errors() -> None:
-    """MuJoCo leaves errors behind, for a light's cone wider than 90°, and PyOpenGL would blame the next call."""
-    while mujoco.mjr_getError():
-        pass
 
 
 def _interpolates_snapped(subpixel_bits: int) -> bool:
