@@ -1,8 +1,8 @@
 """A render worker: one process with one GL context. Run as a module by a `WorkerPool`."""
 
 import functools
+import importlib.util
 import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,6 @@ from trajcache.render.pieces import PieceFolder, piece_key
 from trajcache.render.renderer import Positions, Renderer
 from trajcache.versions import simulator_versions
 from trajcache.workers import Message, OnProgress, serve
-
-CUDA_VARIABLE = "TRAJCACHE_CUDA"
 
 # One keeps a card busy while another writes pieces.
 _CUDA_WORKERS = 2
@@ -32,8 +30,7 @@ class _RenderService:
                 f"rendering must use a GPU here, but OpenGL fell back to software ({device.name}). Install the GPU's "
                 "EGL driver (NVIDIA: libnvidia-gl), or allow software with ogbench.require_gpu: false."
             )
-        # The CUDA kernels have not yet passed certification on a card, so they must be asked for.
-        on_cuda = setup["renderer"] == "fast" and os.environ.get(CUDA_VARIABLE) == "1"
+        on_cuda = setup["renderer"] == "fast" and device.is_gpu and _has_cuda()
         if setup["slot"] >= (_CUDA_WORKERS if on_cuda else device.max_workers or math.inf):
             return None
 
@@ -86,6 +83,13 @@ class _RenderService:
         key, start, stop = span
         stored = pieces.require(key, stop - start)[[frame]]
         return FrameError.between(stored, self._exact_renderer.render(self._qpos[[start + frame]]))
+
+
+def _has_cuda() -> bool:
+    from trajcache.render.fast import cuda_available
+
+    # Some numba releases have an older CUDA target of their own, which the kernels were not written for.
+    return importlib.util.find_spec("numba_cuda") is not None and cuda_available()
 
 
 if __name__ == "__main__":
