@@ -14,6 +14,7 @@ from typing import Any
 from trajcache.config import MAX_BUDGET, Config
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.release import PIXEL_ARRAYS, STATE_ARRAYS, fingerprint, read_subset, subset_path
+from trajcache.render import RENDERER_VERSIONS
 from trajcache.store.provenance import COLLECTED, RELEASE, Cache, Recipe
 from trajcache.versions import Versions, simulator_versions
 
@@ -24,7 +25,6 @@ _HOW_TO_SET_ROOT = "snakemake TARGET --config 'ogbench={root: FOLDER}', or trajc
 # Raise one of these when a change to the code changes the bytes: the caches that it made are then rebuilt.
 _COLLECTION_FORMAT = 1
 _STATE_FORMAT = 1
-_PIXEL_FORMATS = {"env": 1, "fast": 1}
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def pixel_target(config: Config, budget: int, versions: Versions | None = None) 
     options = config.ogbench
     settings = {
         "kind": "ogbench-pixels",
-        "format": _PIXEL_FORMATS[options.renderer],
+        "format": RENDERER_VERSIONS[options.renderer],
         "env": options.env,
         "renderer": options.renderer,
         "versions": versions if versions and not options.python else simulator_versions(options.interpreter),

@@ -5,13 +5,10 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from trajcache.errors import TrajcacheError
-from trajcache.render import gl
+from trajcache.render import RENDERER_VERSIONS, gl
 from trajcache.render.fast.cpu import CpuDriver
 from trajcache.render.fast.scene import extract_scene
 from trajcache.render.renderer import Frames, Positions
-
-#: Raise it with every change that can alter a byte, so that old and new frames never meet in a cache.
-ALGORITHM_VERSION = "1"
 
 
 class _Driver(Protocol):
@@ -47,7 +44,11 @@ class FastRenderer:
         height, width = scene.backdrop.shape
         self.frame_shape = (height, width, 3)
         self.batch_frames = self._driver.batch_frames
-        self.identity = {"fast_version": ALGORITHM_VERSION, "fast_device": self._driver.name, **gl.current_driver()}
+        self.identity = {
+            "fast_version": str(RENDERER_VERSIONS["fast"]),
+            "fast_device": self._driver.name,
+            **gl.current_driver(),
+        }
 
     def render(self, qpos: Positions) -> Frames:
         # One array type, so that the code is compiled once.
