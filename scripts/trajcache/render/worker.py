@@ -1,6 +1,5 @@
 """A render worker: one process with one GL context. Run as a module by a `WorkerPool`."""
 
-import functools
 import importlib.util
 import math
 from pathlib import Path
@@ -36,9 +35,8 @@ class _RenderService:
 
         from trajcache.render.environment import make_environment
 
-        self._workers: int = setup["workers"]
         self._env = make_environment(setup["env"])
-        self._renderer = self._exact_renderer if setup["renderer"] == "env" else self._fast_renderer(on_cuda)
+        self._renderer = self._make_renderer(setup, on_cuda)
         self._qpos: Positions = np.load(setup["qpos"], mmap_mode="r")
         return {
             "versions": simulator_versions(),
@@ -47,13 +45,11 @@ class _RenderService:
             "batch_frames": self._renderer.batch_frames,
         }
 
-    @functools.cached_property
-    def _exact_renderer(self) -> Renderer:
-        from trajcache.render.exact import ExactRenderer
+    def _make_renderer(self, setup: Message, on_cuda: bool) -> Renderer:
+        if setup["renderer"] == "env":
+            from trajcache.render.exact import ExactRenderer
 
-        return ExactRenderer(self._env, self._workers)
-
-    def _fast_renderer(self, on_cuda: bool) -> Renderer:
+            return ExactRenderer(self._env, setup["workers"])
         from trajcache.render.fast import FastRenderer
 
         return FastRenderer(self._env, "cuda" if on_cuda else "cpu")
@@ -80,9 +76,11 @@ class _RenderService:
             frames = frames[stop - start :]
 
     def _compare(self, pieces: PieceFolder, span: tuple[str, int, int], frame: int) -> FrameError:
+        from trajcache.render.exact import plain_frames
+
         key, start, stop = span
         stored = pieces.require(key, stop - start)[[frame]]
-        return FrameError.between(stored, self._exact_renderer.render(self._qpos[[start + frame]]))
+        return FrameError.between(stored, plain_frames(self._env, self._qpos[[start + frame]]))
 
 
 def _has_cuda() -> bool:
