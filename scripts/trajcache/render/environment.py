@@ -26,6 +26,11 @@ def make_environment(env_id: str, **overrides: Any) -> Any:
     return env
 
 
+def is_transparent(geom: Any) -> bool:
+    """Whether MuJoCo blends this geom of a scene over the others."""
+    return bool(geom.rgba[3] < 0.995)
+
+
 def _close_renderer(reference: weakref.ref[Any]) -> None:
     """Older MuJoCo versions print a traceback for a renderer that outlives EGL's own clean-up at exit."""
     renderer = getattr(reference(), "_renderer", None)

@@ -11,13 +11,13 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from trajcache.render import gl
+from trajcache.render.environment import is_transparent
 from trajcache.render.renderer import Frames, Positions
 
 #: The floor's place among the scene's geoms. All the others may move.
 FLOOR = 0
 
 _PLANE, _BOX, _MESH = (int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("PLANE", "BOX", "MESH"))
-_OPAQUE_ALPHA = 0.995
 #: In metres and pixels. Far beyond these, single precision is coarser than the coverage tests allow for.
 _MAX_DISTANCE, _MAX_FRAME_SIDE = 10.0, 512
 
@@ -41,7 +41,7 @@ class Stage:
 
         self.geoms = self.scene.geoms[: self.scene.ngeom]
         self._lights = self.scene.lights[: self.scene.nlight]
-        self.is_opaque = np.array([geom.rgba[3] >= _OPAQUE_ALPHA for geom in self.geoms])
+        self.is_opaque = np.array([not is_transparent(geom) for geom in self.geoms])
         self._refuse_unsupported()
         #: Live views of the scene, one row a geom.
         self.positions, self.rotations, self.sizes = self._column("pos"), self._column("mat"), self._column("size")

@@ -5,6 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from trajcache.render.environment import is_transparent
 from trajcache.render.fast import probe, unmodelled
 from trajcache.render.fast.layout import (
     BACKDROP,
@@ -40,7 +41,7 @@ def extract_scene(env: Any) -> Scene:
     everything = drawn.geoms[: drawn.ngeom]
     floor = next((geom for geom in everything if geom.type == mujoco.mjtGeom.mjGEOM_PLANE), None)
     solids = [geom for geom in everything if geom.type != mujoco.mjtGeom.mjGEOM_PLANE]
-    alphas = sorted({float(geom.rgba[3]) for geom in solids if unmodelled.is_transparent(geom)})
+    alphas = sorted({float(geom.rgba[3]) for geom in solids if is_transparent(geom)})
     conventions = probe.measure_conventions(alphas)
     casting = unmodelled.shadow_lights(model, drawn)
     lights = [drawn.lights[index] for index in sorted(range(drawn.nlight), key=lambda index: index in casting)]
@@ -114,7 +115,7 @@ def _geoms(model: Any, solids: list[Any], alphas: list[float]) -> Array:
         specular=[geom.specular for geom in solids],
         shininess=shininess,
         squared_glint_limit=_FAINTEST_GLINT ** (2 / np.maximum(shininess, 1e-6)),
-        blend_table=[alphas.index(geom.rgba[3]) if unmodelled.is_transparent(geom) else NONE for geom in solids],
+        blend_table=[alphas.index(geom.rgba[3]) if is_transparent(geom) else NONE for geom in solids],
     )
 
 

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from trajcache.errors import TrajcacheError
+from trajcache.render.environment import is_transparent
 from trajcache.render.fast.layout import SAMPLES
 
 _FLAGS = mujoco.mjtRndFlag
@@ -39,10 +40,6 @@ def scene_features(model: Any, data: Any, drawn: Any) -> list[str]:
         for feature in _geom_features(model, drawn, geom):
             places.setdefault(feature, f"{mujoco.mju_type2Str(geom.objtype) or 'decoration'} {name}")
     return features + [f"{feature} ({place})" for feature, place in places.items()]
-
-
-def is_transparent(geom: Any) -> bool:
-    return bool(geom.rgba[3] < 0.995)
 
 
 def is_directional(light: Any) -> bool:
