@@ -106,8 +106,7 @@ rule render_pixels:
     params:
         job=ogbench.job,
     shell:
-        "{params.job:q} render --plan {input.plan:q} --part {wildcards.part} {wildcards.parts}"
-        " --threads {threads} --log {log:q}"
+        "{params.job:q} render --plan {input.plan:q} --threads {threads} --log {log:q}"
 
 
 rule assemble_pixels:

@@ -1,18 +1,8 @@
-import subprocess
 import sys
 
 import pytest
 
 from support.plain import assert_same_arrays, load_pixels, load_states, plain_pixels, plain_states
-
-
-@pytest.fixture
-def trajcache(user_environment):
-    def run(*arguments, python_options=(), **variables):
-        command = [sys.executable, *python_options, "-m", "trajcache", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, env={**user_environment, **variables})
-
-    return run
 
 
 def test_state_imports_nothing_heavy(trajcache, release):

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from trajcache.config import Config, OgbenchConfig, load_config
+from trajcache.config import Config, load_config
+from trajcache.config.fields import Section
 from trajcache.errors import TrajcacheError
 
 CONFIG_FOLDER = Path(__file__).parents[1] / "config"
@@ -16,7 +17,8 @@ def test_the_shipped_file_holds_the_defaults():
 
 def test_every_key_is_documented():
     manual = (CONFIG_FOLDER / "README.md").read_text()
-    keys = [*Config.model_fields, *(f"ogbench.{key}" for key in OgbenchConfig.model_fields)]
+    sections = {name: type(value) for name, value in load_config({}) if isinstance(value, Section)}
+    keys = [*Config.model_fields, *(f"{name}.{key}" for name, kind in sections.items() for key in kind.model_fields)]
     assert [key for key in keys if f"`{key}" not in manual] == []
 
 

@@ -34,7 +34,7 @@ def reporting(log: Path | None = None) -> Iterator[None]:
         logger.error("error: %s", error, extra={"log_only": _hand_over(f"error: {error}")})
         sys.exit(1)
     except KeyboardInterrupt:
-        logger.error("Interrupted. Finished episodes are kept: run again to resume.")
+        logger.error("Interrupted. Finished work is kept: run again to resume.")
         sys.exit(128 + signal.SIGINT)
 
 

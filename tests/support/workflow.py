@@ -19,7 +19,10 @@ class Snakemake:
         self.arguments = ["--snakefile", CHECKOUT / "Snakefile"]
 
     def configure(self, cache_dir="cache", **ogbench):
-        Path("mine.yaml").write_text(json.dumps({"cache_dir": cache_dir, "ogbench": ogbench}, default=str))
+        self.write_config(cache_dir=cache_dir, ogbench=ogbench)
+
+    def write_config(self, **config):
+        Path("mine.yaml").write_text(json.dumps(config, default=str))
         if "--configfile" not in self.arguments:
             self.arguments += ["--configfile", Path("mine.yaml").absolute()]
 

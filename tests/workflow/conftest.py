@@ -2,12 +2,6 @@ import numpy as np
 import pytest
 
 from support.releases import Release
-from support.workflow import Snakemake
-
-
-@pytest.fixture
-def snakemake(workdir, user_environment):
-    return Snakemake(user_environment)
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trajcache.config import MAX_BUDGET, Config
+from trajcache.config import Config
+from trajcache.config.ogbench import MAX_BUDGET
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.release import PIXEL_ARRAYS, STATE_ARRAYS, fingerprint, read_subset, subset_path
 from trajcache.render import RENDERER_VERSIONS

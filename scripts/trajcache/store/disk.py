@@ -12,10 +12,10 @@ def require_space(needs: Iterable[tuple[Path, int]]) -> None:
     """Check that each folder has room for its bytes. Folders on one file system share what is free."""
     by_device: dict[int, list[tuple[Path, int]]] = defaultdict(list)
     for folder, size in needs:
-        by_device[_nearest_existing(folder).stat().st_dev].append((folder, size))
+        by_device[nearest_existing(folder).stat().st_dev].append((folder, size))
     for shared in by_device.values():
         folder, needed = shared[0][0], sum(size for _, size in shared)
-        free = shutil.disk_usage(_nearest_existing(folder)).free
+        free = shutil.disk_usage(nearest_existing(folder)).free
         if needed > free:
             raise TrajcacheError(
                 f"{folder}: too little disk space: the build needs {format_size(needed)} and {format_size(free)} is "
@@ -24,8 +24,9 @@ def require_space(needs: Iterable[tuple[Path, int]]) -> None:
 
 
 def format_size(size: float) -> str:
-    return f"{size / 1e9:.2f} GB" if size >= 1e9 else f"{size / 1e6:.2f} MB"
+    unit, scale = ("TB", 1e12) if size >= 1e12 else ("GB", 1e9) if size >= 1e9 else ("MB", 1e6)
+    return f"{size / scale:.2f} {unit}"
 
 
-def _nearest_existing(path: Path) -> Path:
+def nearest_existing(path: Path) -> Path:
     return next(folder for folder in (path, *path.absolute().parents) if folder.exists())

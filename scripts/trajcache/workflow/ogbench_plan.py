@@ -1,7 +1,5 @@
 """The paths and input functions of rules/ogbench.smk."""
 
-import hashlib
-import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,24 +10,18 @@ from trajcache.ogbench.release import subset_path
 from trajcache.ogbench.targets import Target, find_source, pixel_cache, pixel_target, state_cache, state_target
 from trajcache.ogbench.work import PixelWork, Work, part_count
 from trajcache.versions import SIMULATOR_PACKAGES, Versions
-from trajcache.workflow.planner import WORK_FOLDER, Planner, stopping_on_errors
+from trajcache.workflow.planner import Planner, stopping_on_errors
+from trajcache.workflow.source_plan import SourcePlan
 
 BUDGET_PATTERN = r"\d{1,18}"
 
 _BUDGET = "{budget}"
 
 
-class OgbenchPlan:
+class OgbenchPlan(SourcePlan):
     def __init__(self, planner: Planner, conda_environment: Path) -> None:
-        self._planner, self._config = planner, planner.config
+        super().__init__(planner, "ogbench", planner.config.ogbench_dir, planning_only={"budgets"})
         self._versions = _pinned_versions(conda_environment) if planner.uses_conda else None
-        self._planned: set[Path] = set()
-        settings = self._config.model_dump(
-            mode="json", include={"cache_dir", "ogbench"}, exclude={"ogbench": {"budgets"}}, exclude_defaults=True
-        )
-        self._settings = json.dumps(settings)
-        # Runs that write to different folders do not share intermediates, and can go on side by side.
-        self._work = WORK_FOLDER / hashlib.sha256(bytes(self._config.ogbench_dir)).hexdigest()[:8]
 
         with stopping_on_errors():
             # With a user's release the collect rule is never asked for, and must not match that release's files.
@@ -49,13 +41,6 @@ class OgbenchPlan:
         folder = self._config.ogbench_dir
         caches = [cache(folder, f"{budget:04d}") for budget in budgets for cache in (state_cache, pixel_cache)]
         return [str(path) for cache in caches for path in cache.files]
-
-    def log(self, name: str) -> str:
-        return str(self._work / "logs" / f"{name}.log")
-
-    def job(self, wildcards: Any, input: Any) -> list[str]:
-        """The start of every job's command line. Taking `input` keeps Snakemake from rebuilding when it changes."""
-        return [*self._planner.command("trajcache.workflow.ogbench_jobs"), self._settings, wildcards.budget]
 
     def episodes(self, wildcards: Any) -> list[str]:
         """A user's release is no input: the sidecar, not a date, tells whether it has changed."""
@@ -81,9 +66,8 @@ class OgbenchPlan:
 
     def _request(self, make_target: Callable[..., Target], budget: str, first_output: Path) -> None:
         """Snakemake asks for a last job's input only if its cache is wanted, so the cache is planned then."""
-        if not self._planner.decides or first_output in self._planned:
+        if not self._is_undecided(first_output):
             return
-        self._planned.add(first_output)
         with stopping_on_errors():
             target = make_target(self._config, int(budget), self._versions)
             if budget != f"{target.budget:04d}":

@@ -18,6 +18,7 @@ from trajcache.console import ERRORS_VARIABLE
 from trajcache.errors import TrajcacheError
 from trajcache.store.provenance import Cache
 from trajcache.workflow.locks import release_dead_locks
+from trajcache.workflow.preview import Preview
 
 #: Intermediates and logs, in the working directory: runs from different directories share only finished files.
 WORK_FOLDER = Path(".trajcache")
@@ -56,6 +57,9 @@ class Planner:
         self._is_dry_run = bool(workflow.output_settings.dryrun)
         if self.decides and not self._is_dry_run:
             release_dead_locks(WORK_FOLDER)
+        self._preview = Preview()
+        if self._is_dry_run:  # Snakemake calls no handler in a dry run.
+            atexit.register(lambda: print(*self._preview.lines(), sep="\n", file=sys.stderr))
 
     def command(self, module: str) -> list[str]:
         return launch.command(module, "python" if self.uses_conda else None)
@@ -69,6 +73,10 @@ class Planner:
         if message not in self._said:
             self._said.add(message)
             logger.info(message)
+
+    def expect(self, folder: Path, size: int, files: int) -> None:
+        """Note roughly how many bytes and files a planned job adds under `folder`, for the preview."""
+        self._preview.add(folder, size, files)
 
     def request(self, target: Requested, first_output: Path) -> None:
         """Note that a cache is wanted. Unless it is current, run its jobs from the one that writes `first_output`.
@@ -88,6 +96,8 @@ class Planner:
 
     def on_start(self) -> None:
         """Have jobs leave their errors for `on_error`, where Snakemake's own report does not bury them."""
+        for line in self._preview.lines():
+            logger.info(line)
         self._errors.mkdir(parents=True)
         os.environ[ERRORS_VARIABLE] = str(self._errors.absolute())
         atexit.register(shutil.rmtree, self._errors.absolute(), ignore_errors=True)
