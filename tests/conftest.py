@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -50,3 +53,36 @@ def release(workdir, episodes):
     from support.releases import Release
 
     return Release(workdir / "my $release; 1", episodes, subsets=[[3], [0, 1], [2, 0, 3]])
+
+
+@pytest.fixture
+def trajcache(user_environment):
+    def run(*arguments, python_options=(), **variables):
+        command = [sys.executable, *python_options, "-m", "trajcache", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, env={**user_environment, **variables})
+
+    return run
+
+
+@pytest.fixture
+def snakemake(workdir, user_environment):
+    from support.workflow import Snakemake
+
+    return Snakemake(user_environment)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real datasets, written by other people's software. They are read-only: copy one to damage it."""
+    folder = os.environ.get("TRAJCACHE_SAMPLES")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set TRAJCACHE_SAMPLES to the folder of real samples")
+    return Path(folder)
+
+
+@pytest.fixture
+def bucket():
+    from support.bucket import serving
+
+    with serving() as bucket:
+        yield bucket

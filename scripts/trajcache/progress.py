@@ -58,5 +58,5 @@ class Progress:
 
     def _line(self) -> str:
         rate = self._rate()
-        left = tqdm.format_interval((self._total - self._done) / rate)
+        left = tqdm.format_interval(max(self._total - self._done, 0) / rate)
         return f"{self._title}: {self._done}/{self._total} {self._unit}, {rate:.1f} {self._unit}/s, {left} left"
