@@ -6,11 +6,9 @@ CHECKOUT = Path(str(workflow.current_basedir)).parent
 # These rules belong with the package beside them, whichever one is installed.
 sys.path.insert(0, str(CHECKOUT / "scripts"))
 
-from trajcache.workflow.ogbench_plan import BUDGET_PATTERN, OgbenchPlan
 from trajcache.workflow.planner import Planner
 
 planner = Planner(workflow, config)
-ogbench = OgbenchPlan(planner, CHECKOUT / "envs" / "ogbench.yaml")
 
 
 def growing(amount):

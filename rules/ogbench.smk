@@ -1,6 +1,10 @@
 # Snakemake deletes a job's outputs before it starts. So a cache is the output of a last job that only renames finished
 # files, and nothing that can fail costs an earlier cache.
 
+from trajcache.workflow.ogbench_plan import BUDGET_PATTERN, OgbenchPlan
+
+ogbench = OgbenchPlan(planner, CHECKOUT / "envs" / "ogbench.yaml")
+
 
 wildcard_constraints:
     budget=BUDGET_PATTERN,
