@@ -13,3 +13,7 @@ dependencies:
       - pydantic==2.14.4
       - tqdm==4.70.2
       - xxhash==4.1.0
+      - google-crc32c==1.9.1
+      - isal==1.9.1
+      - requests==2.34.2
+      - urllib3==2.8.1

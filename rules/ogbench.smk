@@ -1,7 +1,8 @@
 # Snakemake deletes a job's outputs before it starts. So a cache is the output of a last job that only renames finished
 # files, and nothing that can fail costs an earlier cache.
 
-from trajcache.workflow.ogbench_plan import BUDGET_PATTERN, OgbenchPlan
+from trajcache.ogbench.names import ARRAYS_STEM_PATTERN, DATASET_STEM_PATTERN
+from trajcache.workflow.ogbench_plan import BUDGET_PATTERN, BUILD_PATTERN, OgbenchPlan
 
 ogbench = OgbenchPlan(planner, CHECKOUT / "envs" / "ogbench.yaml")
 
@@ -13,6 +14,32 @@ wildcard_constraints:
 rule ogbench:
     input:
         ogbench.caches(*planner.config.ogbench.budgets),
+        ogbench.datasets(),
+
+
+rule ogbench_datasets:
+    input:
+        ogbench.datasets(),
+
+
+rule download_ogbench:
+    output:
+        ogbench.download,
+    log:
+        ogbench.log("download_{file}"),
+    wildcard_constraints:
+        file=BUILD_PATTERN,
+    localrule: True
+    conda:
+        "../envs/ogbench.yaml"
+    resources:
+        downloads=1,
+        mem_mb=500,
+        runtime=growing(600),
+    params:
+        job=ogbench.job,
+    shell:
+        "{params.job:q} download --log {log:q}"
 
 
 rule collect_episodes:
@@ -42,8 +69,8 @@ rule build_states:
     conda:
         "../envs/ogbench.yaml"
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(15),
+        mem_mb=ogbench.states_memory,
+        runtime=ogbench.states_minutes,
     params:
         job=ogbench.job,
     shell:
@@ -71,18 +98,20 @@ rule publish_states:
 
 rule check_pixels:
     input:
-        ancient(ogbench.episodes),
+        ancient(ogbench.pixel_episodes),
     output:
         plan=temp(ogbench.pack["plan"]),
-        qpos=temp(ogbench.pack["qpos"]),
+        states=temp(ogbench.pack["states"]),
         meta=temp(ogbench.pack["meta"]),
     log:
-        ogbench.log("check_pixels_b{budget}"),
+        ogbench.log("check_pixels_{build}"),
+    wildcard_constraints:
+        build=BUILD_PATTERN,
     conda:
         "../envs/ogbench.yaml"
     resources:
-        mem_mb=growing(1500),
-        runtime=growing(15),
+        mem_mb=ogbench.check_memory,
+        runtime=ogbench.check_minutes,
     params:
         job=ogbench.job,
     shell:
@@ -93,19 +122,21 @@ rule check_pixels:
 rule render_pixels:
     input:
         plan=ogbench.pack["plan"],
-        qpos=ogbench.pack["qpos"],
+        states=ogbench.pack["states"],
     output:
         temp(ogbench.receipt),
     log:
-        ogbench.log("render_pixels_b{budget}_{part}_of_{parts}"),
+        ogbench.log("render_pixels_{build}_{part}_of_{parts}"),
     wildcard_constraints:
+        build=BUILD_PATTERN,
         part=r"\d+",
         parts=r"\d+",
     conda:
         "../envs/ogbench.yaml"
     threads: planner.all_cores()
     resources:
-        mem_mb=per_thread(1500),
+        gpu=ogbench.gpus,
+        mem_mb=ogbench.render_memory,
         runtime=ogbench.render_minutes,
     params:
         job=ogbench.job,
@@ -121,12 +152,14 @@ rule assemble_pixels:
     output:
         temp(ogbench.pixel_manifest),
     log:
-        ogbench.log("assemble_pixels_b{budget}"),
+        ogbench.log("assemble_pixels_{build}"),
+    wildcard_constraints:
+        build=BUILD_PATTERN,
     conda:
         "../envs/ogbench.yaml"
     resources:
-        mem_mb=growing(1000),
-        runtime=lambda wildcards, attempt: attempt * (10 + int(wildcards.budget) // 500),
+        mem_mb=ogbench.assemble_memory,
+        runtime=ogbench.assemble_minutes,
     params:
         job=ogbench.job,
     shell:
@@ -139,7 +172,30 @@ rule publish_pixels:
     output:
         ogbench.pixels,
     log:
-        ogbench.log("publish_pixels_b{budget}"),
+        ogbench.log("publish_pixels/{stem}"),
+    wildcard_constraints:
+        stem=ARRAYS_STEM_PATTERN,
+    localrule: True
+    conda:
+        "../envs/ogbench.yaml"
+    resources:
+        mem_mb=500,
+        runtime=5,
+    params:
+        job=ogbench.job,
+    shell:
+        "{params.job:q} publish-pixels --manifest {input:q} --log {log:q}"
+
+
+rule publish_dataset:
+    input:
+        ogbench.wanted_pixels,
+    output:
+        ogbench.dataset,
+    log:
+        ogbench.log("publish_dataset/{stem}"),
+    wildcard_constraints:
+        stem=DATASET_STEM_PATTERN,
     localrule: True
     conda:
         "../envs/ogbench.yaml"

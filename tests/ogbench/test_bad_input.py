@@ -7,9 +7,9 @@ import pytest
 from support.files import snapshot
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench import episodes, pack
+from trajcache.ogbench.names import PixelName
 from trajcache.ogbench.pixels import build_pixel_cache
 from trajcache.ogbench.state import build_state_cache
-from trajcache.ogbench.targets import pixel_cache
 
 ARCHIVE, SUBSET = "take 1.npz", "subset-0002.jsonl"
 
@@ -64,9 +64,9 @@ PIXELS = {
 def environment_described_once(monkeypatch, descriptions={}):  # noqa: B006
     describe = pack._describe_environment
 
-    def remembered(config):
+    def remembered(config, arguments):
         if config.ogbench.env not in descriptions:
-            descriptions[config.ogbench.env] = describe(config)
+            descriptions[config.ogbench.env] = describe(config, arguments)
         return descriptions[config.ogbench.env]
 
     monkeypatch.setattr(pack, "_describe_environment", remembered)
@@ -75,7 +75,7 @@ def environment_described_once(monkeypatch, descriptions={}):  # noqa: B006
 @pytest.fixture(autouse=True)
 def earlier_caches(release):
     build_state_cache(2, root=release.root)
-    with pixel_cache(Path("cache"), "0002").publish({"origin": "release"}, {}) as files:
+    with PixelName("b0002").cache(Path("cache")).publish({"origin": "release"}, {}) as files:
         for file in files:
             file.write(b"an earlier cache")
 

@@ -38,7 +38,7 @@ def test_a_fast_cache_is_certified_and_shares_no_piece_with_an_exact_one(release
 
     piece = min(pieces().keys() - exact_pieces.keys(), key=lambda path: path.stat().st_size)
     folder = PieceFolder(piece.parent, (64, 64, 3))
-    folder.write(piece.stem, folder.require(piece.stem, 2) // 2)
+    folder.write(piece.stem, [block // 2 for block in folder.blocks(piece.stem, 2)])
     before = snapshot("cache")
     with pytest.raises(TrajcacheError, match="too far from the environment's"):
         build_pixel_cache(3, root=release.root, renderer="fast", force=True)

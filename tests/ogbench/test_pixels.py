@@ -14,6 +14,7 @@ from support.plain import assert_same_arrays, load_pixels, plain_pixels
 from support.releases import Release, oracle_episodes
 from trajcache.config import load_config
 from trajcache.errors import TrajcacheError
+from trajcache.ogbench.names import PixelName
 from trajcache.ogbench.pack import Pack, Span, pack_episodes
 from trajcache.ogbench.parts import _batches, render_part
 from trajcache.ogbench.pixels import build_pixel_cache
@@ -76,7 +77,7 @@ def test_a_job_that_was_given_a_gpu_refuses_software(release, monkeypatch):
 
 def test_a_job_with_another_renderer_than_the_first_fails_before_it_renders(release):
     config, work = load_config({"ogbench": {"root": release.root}}), PixelWork(Path("work"))
-    pack_episodes(pixel_target(config, 2), config, work)
+    pack_episodes(pixel_target(config, PixelName("b0002")), config, work)
     work.claim(Pack.load(work).token).write_text(json.dumps({"gl_renderer": "another card"}))
     with pytest.raises(TrajcacheError, match=r"another card.*gpu_model"):
         render_part(config, work, part=2, parts=2, workers=1)

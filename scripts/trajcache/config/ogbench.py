@@ -1,13 +1,16 @@
 """The `ogbench` section."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from trajcache.config.fields import Count, OutputFolder, Section, UserPath, listed, lower
+from trajcache.config.fields import Count, OutputFolder, Section, UserPath, listed, lower, not_blank
+from trajcache.config.ogbench_datasets import known_dataset
 
 MAX_BUDGET = 1_000_000
+MAX_FRAME_SIDE = 2048
+CAMERA_PATTERN = "[a-z0-9_]{1,64}"
 
 _CUBE_ENV = re.compile(
     r"(?:visual-)?(cube-(?:single|double|triple|quadruple|octuple))(?:-singletask(?:-task[1-5])?)?-v0"
@@ -20,6 +23,21 @@ def _cube_env(name: str) -> str:
     return name
 
 
+def _width_and_height(size: Any) -> Any:
+    if isinstance(size, list | tuple):
+        size = "x".join(map(str, size))
+    sides = re.fullmatch(r"(\d{1,9})(?: *[x×] *(\d{1,9}))?", str(size).strip().lower())
+    if not sides or not all(1 <= int(side) <= MAX_FRAME_SIDE for side in sides.groups("1")):
+        raise ValueError(f"must be pixels from 1 to {MAX_FRAME_SIDE}: one number, or WIDTHxHEIGHT such as 128x96")
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
+def _camera(name: str) -> str:
+    if not re.fullmatch(CAMERA_PATTERN, name := name.strip().lower()):
+        raise ValueError("must be the name of one of the environment's cameras, such as front")
+    return name
+
+
 Budget = Annotated[Count, Field(le=MAX_BUDGET)]
 
 
@@ -27,6 +45,11 @@ class OgbenchConfig(Section):
     root: UserPath | None = None
     env: Annotated[str, BeforeValidator(lower), AfterValidator(_cube_env)] = "visual-cube-single-v0"
     budgets: Annotated[tuple[Budget, ...], BeforeValidator(listed)] = (10, 50, 100, 1000)
+    datasets: Annotated[tuple[Annotated[str, AfterValidator(known_dataset)], ...], BeforeValidator(listed)] = ()
+    url: Annotated[str, BeforeValidator(not_blank)] = "https://rail.eecs.berkeley.edu/datasets/ogbench"
+    first_episodes: Budget | None = None
+    size: Annotated[tuple[int, int], BeforeValidator(_width_and_height)] | None = None
+    camera: Annotated[str, AfterValidator(_camera)] | None = None
     renderer: Annotated[Literal["env", "fast"], BeforeValidator(lower)] = "env"
     python: UserPath | None = None
     require_gpu: bool | None = None

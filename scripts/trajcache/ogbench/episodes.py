@@ -14,7 +14,7 @@ import tokenize
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ from trajcache.errors import TrajcacheError
 from trajcache.ogbench.release import Entry, Fingerprint, find_array, open_archive
 
 MAX_ARRAY_BYTES = 1 << 30
+_MAX_HEADER_BYTES = 1 << 16
 
 Episode = dict[str, NDArray[Any]]
 #: For some arrays, the width and what has that width.
@@ -61,15 +62,23 @@ def read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
         raise TrajcacheError(
             f"{archive.filename}: {name} has {member.file_size} bytes; the limit is {MAX_ARRAY_BYTES}."
         )
-    data = archive.read(member)  # Checks the CRC.
-    length_ends = 10 if data[6:7] == b"\x01" else 12
-    header_ends = length_ends + int.from_bytes(data[8:length_ends], "little")
-    shape, fortran_order, dtype = _parse_header(data[:header_ends])
+    with archive.open(member) as stream:
+        shape, fortran_order, dtype = read_header(stream, member, f"{archive.filename}: {name}")
+        data = stream.read()  # Checks the CRC.
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def read_header(stream: IO[bytes], member: zipfile.ZipInfo, place: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Read up to an array's first value. Return its shape, whether it is in Fortran order, and its type."""
+    header = stream.read(8)
+    length = stream.read(2 if header[6:7] == b"\x01" else 4)
+    header += length + stream.read(min(int.from_bytes(length, "little"), _MAX_HEADER_BYTES))
+    shape, fortran_order, dtype = _parse_header(header)
     if dtype.kind not in "biuf":
-        raise TrajcacheError(f"{archive.filename}: {name} holds {dtype}, not numbers.")
-    if math.prod(shape) * dtype.itemsize != len(data) - header_ends:
-        raise ValueError(f"{name} does not have the size of its shape {shape}")
-    return np.frombuffer(data, dtype, offset=header_ends).reshape(shape, order="F" if fortran_order else "C")
+        raise TrajcacheError(f"{place} holds {dtype}, not numbers.")
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != member.file_size - len(header):
+        raise ValueError(f"{member.filename.removesuffix('.npy')} does not have the size of its shape {shape}")
+    return shape, fortran_order, dtype
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from trajcache.config import Config
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.certification import certify
-from trajcache.ogbench.pack import Pack, Span
-from trajcache.ogbench.work import PixelWork, pieces_root
+from trajcache.ogbench.pack import Pack, Span, environment_of
+from trajcache.ogbench.work import PixelWork
 from trajcache.progress import Progress
 from trajcache.render import gl
 from trajcache.render.pieces import PieceFolder
@@ -20,9 +20,10 @@ from trajcache.workers import Message, WorkerPool, worker_count
 
 logger = logging.getLogger(__name__)
 
+_DECIDING_PIXELS = ("format", "env", "camera", "renderer", "versions")
 _FASTER_WAYS = (
-    "This is software OpenGL. Two ways are faster: a machine with a GPU, or ogbench.renderer: fast, whose pixels "
-    "differ about as much as two drivers' do."
+    "This is software OpenGL. Two ways are faster: a machine with a GPU, or for the cube environments "
+    "ogbench.renderer: fast, whose pixels differ about as much as two drivers' do."
 )
 
 
@@ -30,14 +31,14 @@ def render_part(config: Config, work: PixelWork, part: int, parts: int, workers:
     pack = Pack.load(work)
     episodes = pack.distinct_episodes()
     share = episodes[part - 1 :: parts]
-    with _start_workers(config, work, worker_count(len(share), workers)) as pool:
+    with _start_workers(config, pack, work, worker_count(len(share), workers)) as pool:
         renderer = _agree_on_renderer(pack, work, pool.greetings)
         pieces = piece_folder(config, pack, renderer)
         remove_abandoned(pieces.path)
-        missing = [span for span in share if pieces.read(span.key, span.frames) is None]
+        missing = [span for span in share if not pieces.is_whole(span.key, span.frames)]
         frames = sum(span.frames for span in missing)
         require_space([(pieces.path, frames * math.prod(pack.frame_shape))])
-        title = f"rendering b{pack.recipe['budget']:04d}" + (f", part {part} of {parts}" if parts > 1 else "")
+        title = f"rendering {pack.build}" + (f", part {part} of {parts}" if parts > 1 else "")
         logger.info(
             f"{title}: {len(missing)} episodes to render, {len(share) - len(missing)} already rendered; "
             f"{len(pool.greetings)} workers on {renderer['gl_renderer']}"
@@ -57,17 +58,17 @@ def render_part(config: Config, work: PixelWork, part: int, parts: int, workers:
 
 
 def piece_folder(config: Config, pack: Pack, renderer: dict[str, str]) -> PieceFolder:
-    identity = {name: pack.recipe[name] for name in ("format", "env", "renderer", "versions")}
-    return PieceFolder.of(pieces_root(config), {**identity, "driver": renderer}, pack.frame_shape)
+    identity = {name: pack.recipe[name] for name in _DECIDING_PIXELS if name in pack.recipe}
+    return PieceFolder.of(config.pieces_dir, {**identity, "driver": renderer}, pack.frame_shape)
 
 
-def _start_workers(config: Config, work: PixelWork, count: int) -> WorkerPool:
+def _start_workers(config: Config, pack: Pack, work: PixelWork, count: int) -> WorkerPool:
     settings = config.ogbench
     was_given_a_gpu = any(os.environ.get(name) for name in ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))
     setup = {
-        "env": settings.env,
+        "environment": environment_of(pack.recipe),
         "renderer": settings.renderer,
-        "qpos": str(work.qpos),
+        "states": str(work.states),
         "workers": count,
         "require_gpu": was_given_a_gpu if settings.require_gpu is None else settings.require_gpu,
     }

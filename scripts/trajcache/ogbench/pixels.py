@@ -1,16 +1,23 @@
-"""The pixel cache in one process. The workflow runs the same three steps as jobs."""
+"""Pixel caches in one process. The workflow runs the same three steps as jobs."""
 
+import logging
 import os
 import tempfile
 from pathlib import Path
+from typing import Literal
 
-from trajcache.config import load_config
+from trajcache.config import Config, load_config
+from trajcache.errors import TrajcacheError
 from trajcache.ogbench.assemble import assemble
+from trajcache.ogbench.names import PixelName
+from trajcache.ogbench.official import DatasetTarget, dataset_target
 from trajcache.ogbench.pack import pack_episodes
 from trajcache.ogbench.parts import render_part
 from trajcache.ogbench.start import needs_building
-from trajcache.ogbench.targets import pixel_target
+from trajcache.ogbench.targets import Target, pixel_target
 from trajcache.ogbench.work import PixelWork
+
+logger = logging.getLogger(__name__)
 
 
 def build_pixel_cache(
@@ -19,6 +26,8 @@ def build_pixel_cache(
     root: str | os.PathLike[str] | None = None,
     outdir: str | os.PathLike[str] | None = None,
     env: str | None = None,
+    size: int | str | None = None,
+    camera: str | None = None,
     renderer: str | None = None,
     python: str | os.PathLike[str] | None = None,
     require_gpu: bool | None = None,
@@ -31,13 +40,56 @@ def build_pixel_cache(
     `outdir` is the config's `cache_dir`, `workers` defaults to one a core, and the other settings are the config's
     `ogbench` keys, with the same defaults. `force` assembles again; it renders only what has no piece.
     """
-    settings = {"env": env, "renderer": renderer, "python": python, "require_gpu": require_gpu, "seed": seed}
-    config = load_config({"cache_dir": outdir, "ogbench": {"root": root, **settings}})
-    target = pixel_target(config, budget)
+    drawing = {"size": size, "camera": camera, "renderer": renderer, "python": python, "require_gpu": require_gpu}
+    config = load_config({"cache_dir": outdir, "ogbench": {"root": root, "env": env, "seed": seed, **drawing}})
+    target = pixel_target(config, PixelName.of_budget(budget, config.ogbench))
     if needs_building(target, config, workers=workers, force=force):
-        with tempfile.TemporaryDirectory(prefix="trajcache-") as folder:
-            work = PixelWork(Path(folder))
-            pack_episodes(target, config, work)
-            render_part(config, work, part=1, parts=1, workers=workers)
-            assemble(target.cache, config, work, parts=1)
+        _build(target, config, workers)
     return target.cache.files
+
+
+def build_dataset_cache(
+    dataset: str,
+    *,
+    url: str | os.PathLike[str] | None = None,
+    outdir: str | os.PathLike[str] | None = None,
+    layout: Literal["ogbench", "arrays"] = "ogbench",
+    first_episodes: int | None = None,
+    size: int | str | None = None,
+    camera: str | None = None,
+    renderer: str | None = None,
+    python: str | os.PathLike[str] | None = None,
+    require_gpu: bool | None = None,
+    workers: int | None = None,
+    force: bool = False,
+) -> tuple[Path, ...]:
+    """Draw an official dataset, unless that is up to date. Return the training files' paths, then the validation's.
+
+    The layout "ogbench" is one file each, for `ogbench.make_env_and_datasets`; "arrays" is frames, goals and meta. The
+    other arguments are as in `build_pixel_cache`.
+    """
+    if layout not in ("ogbench", "arrays"):
+        raise TrajcacheError(f"the layout is 'ogbench' or 'arrays', not {layout!r}.")
+    source = {"datasets": [dataset], "url": url and os.fspath(url), "first_episodes": first_episodes}
+    drawing = {"size": size, "camera": camera, "renderer": renderer, "python": python, "require_gpu": require_gpu}
+    config = load_config({"cache_dir": outdir, "ogbench": source | drawing})
+    name = PixelName.of_dataset(config.ogbench.datasets[0], config.ogbench)
+    targets = [dataset_target(config, part) for part in (name.as_arrays() if layout == "arrays" else [name])]
+    for target, is_current in [(target, target.is_current()) for target in targets]:
+        if is_current and not force:
+            logger.info("Up to date: %s", target.cache)
+            continue
+        if downloads := [(file.url, file.path) for file in target.files if file.url]:
+            from trajcache.store.download import ZIP, download_all
+
+            download_all(downloads, ZIP)
+        _build(target, config, workers)
+    return tuple(path for target in targets for path in target.cache.files)
+
+
+def _build(target: Target | DatasetTarget, config: Config, workers: int | None) -> None:
+    with tempfile.TemporaryDirectory(prefix="trajcache-") as folder:
+        work = PixelWork(Path(folder))
+        pack_episodes(target, config, work)
+        render_part(config, work, part=1, parts=1, workers=workers)
+        assemble(config, work, parts=1)

@@ -92,15 +92,15 @@ def _parse_line(line: str, place: str) -> tuple[str, int]:
 
 
 @contextlib.contextmanager
-def open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    """Open an episode's archive. Whatever is wrong with the file, now or while it is read, becomes one message."""
+def open_archive(path: Path, advice: str = "Restore it, or correct the subset file.") -> Iterator[zipfile.ZipFile]:
+    """Open an npz. Whatever is wrong with the file, now or while it is read, becomes one message."""
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
     except FileNotFoundError:
-        raise TrajcacheError(f"{path}: this archive is missing. Restore it, or correct the subset file.") from None
+        raise TrajcacheError(f"{path}: this archive is missing. {advice}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
-        raise TrajcacheError(f"{path}: truncated or corrupt ({error}). Restore it from the release.") from None
+        raise TrajcacheError(f"{path}: truncated or corrupt ({error}). {advice}") from None
     except OSError as error:
         raise TrajcacheError(f"{path}: cannot be read: {error.strerror or error}.") from None
 

@@ -4,7 +4,6 @@ The planner imports this module, so it needs no numpy.
 """
 
 import contextlib
-import numbers
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from trajcache.config import Config
-from trajcache.config.ogbench import MAX_BUDGET
 from trajcache.errors import TrajcacheError
+from trajcache.ogbench.names import PixelName, Variant, budget_digits
 from trajcache.ogbench.release import PIXEL_ARRAYS, STATE_ARRAYS, fingerprint, read_subset, subset_path
 from trajcache.render import RENDERER_VERSIONS
 from trajcache.store.provenance import COLLECTED, RELEASE, Cache, Recipe
@@ -85,6 +84,11 @@ class Target:
     #: The arrays of each archive that the cache is made from.
     arrays: tuple[str, ...]
     settings: dict[str, Any]
+    #: None for a state cache.
+    name: PixelName | None = None
+
+    def details(self) -> dict[str, Any]:
+        return self.source.details()
 
     def recipe(self, episodes: str) -> Recipe:
         origin = {"origin": self.source.origin} | (
@@ -110,12 +114,6 @@ class Target:
             return built is not None and built == self.recipe(fingerprint(entries, self.arrays))
 
 
-def _budget_digits(budget: int) -> str:
-    if not isinstance(budget, numbers.Integral) or not 1 <= budget <= MAX_BUDGET:
-        raise TrajcacheError(f"a budget is a whole number of episodes from 1 to {MAX_BUDGET}, not {budget!r}.")
-    return f"{budget:04d}"
-
-
 def state_cache(folder: Path, budget: str) -> Cache:
     """`budget` is the digits in the name, or a Snakemake wildcard."""
     return state_cache_at(folder / f"cube_state_b{budget}.npz")
@@ -125,26 +123,29 @@ def state_cache_at(path: Path) -> Cache:
     return Cache((path,), path.with_suffix(".provenance.json"))
 
 
-def pixel_cache(folder: Path, budget: str) -> Cache:
-    files = tuple(folder / f"pix_b{budget}_{part}" for part in ("frames.npy", "goals.npy", "meta.npz"))
-    return Cache(files, folder / f"pix_b{budget}.provenance.json")
-
-
 def state_target(config: Config, budget: int, versions: Versions | None = None, *, out: Path | None = None) -> Target:
-    digits = _budget_digits(budget)
+    digits = budget_digits(budget)
     cache = state_cache_at(out) if out else state_cache(config.ogbench_dir, digits)
     settings = {"kind": "ogbench-state", "format": _STATE_FORMAT}
     return Target(cache, find_source(config, versions), int(budget), STATE_ARRAYS, settings)
 
 
-def pixel_target(config: Config, budget: int, versions: Versions | None = None) -> Target:
+def pixel_target(config: Config, name: PixelName, versions: Versions | None = None) -> Target:
+    assert name.budget is not None, "an official dataset has a target of its own"
+    settings = pixel_settings(config, config.ogbench.env, name.variant, versions)
+    source = find_source(config, versions)
+    return Target(name.cache(config.ogbench_dir), source, name.budget, PIXEL_ARRAYS, settings, name)
+
+
+def pixel_settings(config: Config, env: str, variant: Variant, versions: Versions | None) -> dict[str, Any]:
+    """The part of a recipe that says how frames are drawn."""
     options = config.ogbench
-    settings = {
+    return {
         "kind": "ogbench-pixels",
         "format": RENDERER_VERSIONS[options.renderer],
-        "env": options.env,
+        "env": env,
+        **({"width": variant.size[0], "height": variant.size[1]} if variant.size else {}),
+        **({"camera": variant.camera} if variant.camera else {}),
         "renderer": options.renderer,
         "versions": versions if versions and not options.python else simulator_versions(options.interpreter),
     }
-    cache = pixel_cache(config.ogbench_dir, _budget_digits(budget))
-    return Target(cache, find_source(config, versions), int(budget), PIXEL_ARRAYS, settings)

@@ -1,22 +1,7 @@
-"""Where a build keeps its intermediates, and how rendering is split into jobs. The planner imports this module."""
+"""Where a build keeps its intermediates. The planner imports this module."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
-
-from trajcache.config import Config
-
-# Enough to be worth a job's start-up and its wait in a queue.
-_EPISODES_PER_JOB = {"env": 250, "fast": 5000}
-
-
-def part_count(config: Config, budget: int) -> int:
-    """The number of render jobs. It depends on no data, so that a dry run shows the whole plan."""
-    return math.ceil(budget / (config.ogbench.episodes_per_job or _EPISODES_PER_JOB[config.ogbench.renderer]))
-
-
-def pieces_root(config: Config) -> Path:
-    return config.cache_dir / "pieces"
 
 
 @dataclass(frozen=True)
@@ -35,8 +20,8 @@ class PixelWork(Work):
         return self.folder / "plan.json"
 
     @property
-    def qpos(self) -> Path:
-        return self.folder / "qpos.npy"
+    def states(self) -> Path:
+        return self.folder / "states.npy"
 
     @property
     def meta(self) -> Path:

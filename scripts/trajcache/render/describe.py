@@ -1,6 +1,6 @@
 """The sizes of an environment, found without OpenGL. Run as a module by a `WorkerPool`."""
 
-from trajcache.render.environment import make_environment
+from trajcache.render.environment import button_count, frame_shape, make_environment
 from trajcache.workers import Message, OnProgress, serve
 
 
@@ -9,8 +9,11 @@ class _DescriptionService:
         return {}
 
     def handle(self, task: Message, progress: OnProgress) -> Message:
-        model = make_environment(task["env"], ob_type="states").model
-        return {"qpos_width": model.nq, "frame_shape": (model.vis.global_.offheight, model.vis.global_.offwidth, 3)}
+        env = make_environment(**task, ob_type="states")
+        return {
+            "widths": {"qpos": env.model.nq, "button_states": button_count(env)},
+            "frame_shape": frame_shape(env),
+        }
 
 
 if __name__ == "__main__":

@@ -17,6 +17,6 @@ class Renderer(Protocol):
     #: Frames to ask for at once: enough for full speed, and at most a few seconds of work.
     batch_frames: int
 
-    def render(self, qpos: Positions) -> Frames:
-        """Draw one frame for each row of `qpos`. A frame depends on its own row alone."""
+    def render(self, states: Positions, /) -> Frames:
+        """Draw one frame for each row of `states`. A frame depends on its own row alone."""
         ...

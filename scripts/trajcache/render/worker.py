@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,16 @@ import numpy as np
 from trajcache.errors import TrajcacheError
 from trajcache.render import gl
 from trajcache.render.certify import FrameError
+from trajcache.render.environment import make_environment
 from trajcache.render.pieces import PieceFolder, piece_key
-from trajcache.render.renderer import Positions, Renderer
+from trajcache.render.plain import plain_frames
+from trajcache.render.renderer import Frames, Positions, Renderer
 from trajcache.versions import simulator_versions
 from trajcache.workers import Message, OnProgress, serve
 
 # One keeps a card busy while another writes pieces.
 _CUDA_WORKERS = 2
+_BATCH_BYTES = 256 << 20
 
 
 class _RenderService:
@@ -33,16 +37,16 @@ class _RenderService:
         if setup["slot"] >= (_CUDA_WORKERS if on_cuda else device.max_workers or math.inf):
             return None
 
-        from trajcache.render.environment import make_environment
-
-        self._env = make_environment(setup["env"])
+        self._env = make_environment(**setup["environment"])
         self._renderer = self._make_renderer(setup, on_cuda)
-        self._qpos: Positions = np.load(setup["qpos"], mmap_mode="r")
+        self._states: Positions = np.load(setup["states"], mmap_mode="r")
+        fitting = max(1, _BATCH_BYTES // math.prod(self._renderer.frame_shape))
+        self._batch_frames = min(self._renderer.batch_frames, fitting)
         return {
             "versions": simulator_versions(),
             "identity": self._renderer.identity,
             "frame_shape": self._renderer.frame_shape,
-            "batch_frames": self._renderer.batch_frames,
+            "batch_frames": self._batch_frames,
         }
 
     def _make_renderer(self, setup: Message, on_cuda: bool) -> Renderer:
@@ -61,26 +65,32 @@ class _RenderService:
         return self._render(pieces, task["render"], progress)
 
     def _render(self, pieces: PieceFolder, spans: list[tuple[str, int, int]], progress: OnProgress) -> None:
-        states = [self._qpos[start:stop] for _, start, stop in spans]
+        """`spans` are one episode of any length, or several that fit in a batch."""
+        episodes = [self._states[start:stop].astype(np.float64) for _, start, stop in spans]
+        keys = [key for key, _, _ in spans]
         # A job that outlived its run may have been handed the states of the next one.
-        if [piece_key(episode) for episode in states] != [key for key, _, _ in spans]:
+        if list(map(piece_key, episodes)) != keys:
             raise TrajcacheError("another run replaced the episodes that this job was to render. Run again.")
-        qpos = np.concatenate(states)
-        batches = []
-        for start in range(0, len(qpos), self._renderer.batch_frames):
-            batches.append(self._renderer.render(qpos[start : start + self._renderer.batch_frames]))
-            progress(len(batches[-1]))
-        frames = batches[0] if len(batches) == 1 else np.concatenate(batches)
-        for key, start, stop in spans:
-            pieces.write(key, frames[: stop - start])
-            frames = frames[stop - start :]
+        batches = self._draw(np.concatenate(episodes), progress)
+        if len(keys) == 1:
+            pieces.write(keys[0], batches)
+            return
+        (frames,) = batches
+        for key, episode in zip(keys, episodes, strict=True):
+            pieces.write(key, [frames[: len(episode)]])
+            frames = frames[len(episode) :]
+
+    def _draw(self, states: Positions, progress: OnProgress) -> Iterator[Frames]:
+        for start in range(0, len(states), self._batch_frames):
+            frames = self._renderer.render(states[start : start + self._batch_frames])
+            progress(len(frames))
+            yield frames
 
     def _compare(self, pieces: PieceFolder, span: tuple[str, int, int], frame: int) -> FrameError:
-        from trajcache.render.exact import plain_frames
-
-        key, start, stop = span
-        stored = pieces.require(key, stop - start)[[frame]]
-        return FrameError.between(stored, plain_frames(self._env, self._qpos[[start + frame]]))
+        key, start, _ = span
+        return FrameError.between(
+            pieces.frame(key, frame)[None], plain_frames(self._env, self._states[[start + frame]])
+        )
 
 
 def _has_cuda() -> bool:

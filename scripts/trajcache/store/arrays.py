@@ -27,6 +27,11 @@ def write_npy_header(file: Writable, dtype: DTypeLike, shape: tuple[int, ...]) -
     np.lib.format.write_array_header_1_0(file, header)
 
 
+def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """Begin an array of an npz. A bare ZipInfo has a fixed date, so equal arrays give equal files."""
+    return archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True)
+
+
 @dataclass
 class _Column:
     spool: IO[bytes]
@@ -69,8 +74,7 @@ class Table:
     def write_npz(self, file: IO[bytes]) -> None:
         with zipfile.ZipFile(file, "w") as archive:
             for name in self._columns:
-                # A bare ZipInfo has a fixed date, so equal arrays give equal files.
-                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                with open_member(archive, name) as member:
                     self.write_npy(name, member)
 
 

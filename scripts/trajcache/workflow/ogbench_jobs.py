@@ -4,8 +4,13 @@ import argparse
 from pathlib import Path
 
 from trajcache.config import Config
-from trajcache.ogbench.targets import find_source, pixel_cache, pixel_target, state_cache, state_target
-from trajcache.ogbench.work import PixelWork, part_count
+from trajcache.errors import TrajcacheError
+from trajcache.ogbench.estimates import part_count
+from trajcache.ogbench.names import PixelName
+from trajcache.ogbench.official import dataset_target, downloads_folder
+from trajcache.ogbench.targets import find_source, pixel_target, state_cache, state_target
+from trajcache.ogbench.work import PixelWork
+from trajcache.store.urls import local_folder, url_of
 from trajcache.workflow.jobs import run_job
 
 
@@ -27,10 +32,21 @@ def _publish_states(config: Config, job: argparse.Namespace) -> None:
     state_cache(config.ogbench_dir, job.budget).commit(job.manifest)
 
 
+def _download(config: Config, job: argparse.Namespace) -> None:
+    from trajcache.store.download import ZIP, download_all
+
+    file = f"{job.file}.npz"
+    if local_folder(config.ogbench.url) is not None:
+        raise TrajcacheError(f"{file} is not downloaded, because ogbench.url is a folder. Its files are used in place.")
+    download_all([(url_of(config.ogbench.url, file), downloads_folder(config) / file)], ZIP)
+
+
 def _pack(config: Config, job: argparse.Namespace) -> None:
     from trajcache.ogbench.pack import pack_episodes
 
-    pack_episodes(pixel_target(config, int(job.budget)), config, PixelWork(job.plan.parent))
+    name = PixelName.from_build(job.build)
+    target = pixel_target(config, name) if name.budget else dataset_target(config, name)
+    pack_episodes(target, config, PixelWork(job.plan.parent))
 
 
 def _render(config: Config, job: argparse.Namespace) -> None:
@@ -43,18 +59,18 @@ def _render(config: Config, job: argparse.Namespace) -> None:
 def _assemble(config: Config, job: argparse.Namespace) -> None:
     from trajcache.ogbench.assemble import assemble
 
-    cache = pixel_cache(config.ogbench_dir, job.budget)
-    assemble(cache, config, PixelWork(job.plan.parent), part_count(config, int(job.budget)), job.manifest)
+    assemble(config, PixelWork(job.plan.parent), part_count(config, PixelName.from_build(job.build)), job.manifest)
 
 
 def _publish_pixels(config: Config, job: argparse.Namespace) -> None:
-    pixel_cache(config.ogbench_dir, job.budget).commit(job.manifest)
+    PixelName.from_stem(job.stem).cache(config.ogbench_dir).commit(job.manifest)
 
 
 _JOBS = {
     "collect": _collect,
     "build-states": _build_states,
     "publish-states": _publish_states,
+    "download": _download,
     "pack": _pack,
     "render": _render,
     "assemble": _assemble,

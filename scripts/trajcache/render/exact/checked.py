@@ -9,7 +9,9 @@ import numpy as np
 
 from trajcache.errors import TrajcacheError
 from trajcache.render import gl
+from trajcache.render.environment import observe
 from trajcache.render.exact.stage import NoShortcut, Stage
+from trajcache.render.plain import plain_frames
 from trajcache.render.renderer import Frames, Positions
 from trajcache.workers import usable_cores
 
@@ -27,21 +29,12 @@ _GPU_NOISE = 1
 _PROCESSES_THAT_CULL_FOR_A_GPU = 5
 
 
-def plain_frames(env: Any, qpos: Positions) -> Frames:
-    """Draw each row of `qpos` just as the environment does."""
-    frames = []
-    for row in qpos:
-        env.data.qpos[:] = row
-        mujoco.mj_forward(env.model, env.data)
-        frames.append(np.array(env.get_pixel_observation()))
-    return np.stack(frames)
-
-
 class ExactRenderer:
     def __init__(self, env: Any, processes: int | None = None) -> None:
         """`processes` draw on this device at once; by default, one a core. It affects speed, never bytes."""
         self._env = env
-        self.frame_shape: tuple[int, int, int] = env.get_pixel_observation().shape
+        height, width, channels = observe(env).shape
+        self.frame_shape = (height, width, channels)
         self.identity = gl.current_driver()
         #: Why every frame takes the plain path; None if the shortcuts are in use.
         self.plain_reason: str | None = None
