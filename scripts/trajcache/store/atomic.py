@@ -1,9 +1,11 @@
-"""Files that appear whole or not at all."""
+"""Files and folders that appear whole or not at all."""
 
 import contextlib
+import fcntl
 import os
 import re
 import secrets
+import shutil
 import socket
 import time
 import zlib
@@ -30,7 +32,7 @@ def writing(target: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def partial_file(target: Path) -> Iterator[BinaryIO]:
     """Open a new file beside `target`. It is removed on exit, unless it was renamed."""
-    path = target.with_name(f".trajcache-{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.partial")
+    path = _partial_path(target)
     try:
         with writing(target):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -40,6 +42,34 @@ def partial_file(target: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             path.unlink()
+
+
+@contextlib.contextmanager
+def partial_folder(target: Path) -> Iterator[Path]:
+    """Make an empty folder beside `target`. It is removed on exit, unless it was renamed."""
+    path = _partial_path(target)
+    try:
+        with writing(target):
+            path.mkdir(parents=True)
+            yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _partial_path(target: Path) -> Path:
+    return target.with_name(f".trajcache-{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.partial")
+
+
+@contextlib.contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """Wait until no other process is in such a block for `folder`, where the file system has locks."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @contextlib.contextmanager
@@ -71,14 +101,21 @@ def sync(file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
+def start_sync(file: BinaryIO) -> None:
+    """Have the disk begin now, so that a later `sync` has little to wait for."""
+    file.flush()
+    if hasattr(os, "posix_fadvise"):  # Linux starts to write the pages, and keeps them because they are dirty.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def remove_abandoned(folder: Path) -> None:
-    """Remove the partial files that killed processes left in `folder`."""
+    """Remove the partial files and folders that killed processes left in `folder`."""
     for path in folder.glob(".trajcache-*.partial"):
         if writer := _PARTIAL_NAME.fullmatch(path.name):
             with contextlib.suppress(OSError):
                 dead = writer["host"] == _HOST and not _is_running(int(writer["pid"]))
                 if dead or time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    path.unlink()
+                    (shutil.rmtree if path.is_dir() else os.unlink)(path)
 
 
 def _is_running(pid: int) -> bool:

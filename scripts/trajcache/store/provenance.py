@@ -1,24 +1,29 @@
-"""A cache is some files and a JSON sidecar that says what made them. Every source publishes through this module."""
+"""A cache is some files, or one folder, and a JSON sidecar that says what made it. Every source publishes here."""
 
 import contextlib
 import hashlib
 import json
 import logging
 import os
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from trajcache import __version__
 from trajcache.errors import TrajcacheError
-from trajcache.store.atomic import atomic_write, partial_file, remove_abandoned, sync
-from trajcache.store.hashes import HashMemo, hash_file
+from trajcache.store.atomic import atomic_write, partial_file, partial_folder, remove_abandoned, sync, taking_turns
+from trajcache.store.hashes import SNAKEMAKE_TIMESTAMP, HashMemo, files_under, hash_file, hash_folder, size_of
 
 logger = logging.getLogger(__name__)
 
 SIDECAR_FORMAT = 1
+
+# A network file system takes a round trip for each file.
+_SYNCING_THREADS = 8
 
 #: All that decides a cache's bytes and can be known before building it. A cache is rebuilt when its recipe changes.
 Recipe = dict[str, Any]
@@ -55,11 +60,12 @@ class Cache:
         memo = self._memo()
         for path in present:
             written = record["files"][path.name]
-            same_size = path.is_file() and path.stat().st_size == written.get("bytes")
+            same_size = path.exists() and size_of(path) == written.get("bytes")
             if not same_size or memo.hash_of(path) != written.get("xxh3_128"):
                 raise _not_ours(path, f"it was changed or replaced after trajcache wrote {self.sidecar.name}")
         if not read_only:
             memo.save()
+            _remove_timestamp(present[0])
         return Existing(record["recipe"], is_whole=len(present) == len(self.files))
 
     def inspect_for(self, origin: str | None, *, read_only: bool = False) -> Existing | None:
@@ -87,47 +93,85 @@ class Cache:
                 sync(file)
                 file.close()
             partials = [Path(file.name) for file in files]
-            record = {
-                "trajcache_sidecar": SIDECAR_FORMAT,
-                "trajcache": __version__,
-                "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-                "recipe": recipe,
-                **details,
-                "files": {
-                    path.name: {"bytes": partial.stat().st_size, "xxh3_128": hash_file(partial)}
-                    for path, partial in zip(self.files, partials, strict=True)
-                },
-            }
-            self.inspect_for(recipe.get("origin"))  # Something may have been put here while we worked.
-            if manifest is None:
-                self._replace(record, partials)
-                return
-            for partial, waiting in zip(partials, self._waiting(manifest), strict=True):
-                partial.replace(waiting)
-            with atomic_write(manifest) as file:
-                file.write(json.dumps(record).encode())
+            self._finish(self._record(recipe, details, partials), partials, manifest)
+
+    @contextlib.contextmanager
+    def publish_folder(
+        self, recipe: Recipe, details: Mapping[str, Any], manifest: Path | None = None
+    ) -> Iterator[Path]:
+        """As `publish`, for a cache whose one path is a folder: yield an empty folder to fill."""
+        (path,) = self.files
+        remove_abandoned(self.sidecar.parent)
+        with partial_folder(path) as partial:
+            yield partial
+            with ThreadPoolExecutor(_SYNCING_THREADS) as pool:
+                synced = pool.map(_sync_path, [partial / name for name in files_under(partial)])
+                record = self._record(recipe, details, [partial])
+                list(synced)
+            with taking_turns(path.parent):
+                self._finish(record, [partial], manifest)
 
     def commit(self, manifest: Path) -> None:
-        record = json.loads(manifest.read_bytes())
-        self.inspect_for(record["recipe"].get("origin"))
-        self._replace(record, self._waiting(manifest))
+        waiting = self._waiting(manifest)
+        with taking_turns(waiting[0].parent) if waiting[0].is_dir() else contextlib.nullcontext():
+            self._finish(json.loads(manifest.read_bytes()), waiting, None)
+
+    def _record(self, recipe: Recipe, details: Mapping[str, Any], partials: Sequence[Path]) -> dict[str, Any]:
+        return {
+            "trajcache_sidecar": SIDECAR_FORMAT,
+            "trajcache": __version__,
+            "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "recipe": recipe,
+            **details,
+            "files": {
+                path.name: {"bytes": size_of(new), "xxh3_128": hash_folder(new) if new.is_dir() else hash_file(new)}
+                for path, new in zip(self.files, partials, strict=True)
+            },
+        }
+
+    def _finish(self, record: Mapping[str, Any], partials: Sequence[Path], manifest: Path | None) -> None:
+        self.inspect_for(record["recipe"].get("origin"))  # Something may have been put here while we worked.
+        if manifest is None:
+            (self._replace_folder if partials[0].is_dir() else self._replace_files)(record, partials)
+            self._memo().save({path: record["files"][path.name]["xxh3_128"] for path in self.files})
+            logger.info("Wrote %s", self)
+            return
+        for partial, waiting in zip(partials, self._waiting(manifest), strict=True):
+            if waiting.is_dir():
+                shutil.rmtree(waiting)
+            partial.replace(waiting)
+        with atomic_write(manifest) as file:
+            file.write(json.dumps(record).encode())
 
     def _waiting(self, manifest: Path) -> list[Path]:
         # Named after the manifest, so that the next build overwrites what an interrupted one left.
         owner = hashlib.sha256(bytes(manifest.resolve())).hexdigest()[:12]
         return [path.with_name(f".{path.name}.{owner}.waiting") for path in self.files]
 
-    def _replace(self, record: Mapping[str, Any], new_files: Sequence[Path]) -> None:
+    def _replace_files(self, record: Mapping[str, Any], new_files: Sequence[Path]) -> None:
         """In this order, every file that exists matches the sidecar, wherever a crash falls."""
         with atomic_write(self.sidecar) as sidecar:
-            sidecar.write(json.dumps(record, indent=2).encode() + b"\n")
-            sync(sidecar)
+            _write_sidecar(sidecar, record)
             for path in self.files:
                 path.unlink(missing_ok=True)
         for new_file, path in zip(new_files, self.files, strict=True):
             new_file.replace(path)
-        self._memo().save({path: record["files"][path.name]["xxh3_128"] for path in self.files})
-        logger.info("Wrote %s", self)
+
+    def _replace_folder(self, record: Mapping[str, Any], new_folders: Sequence[Path]) -> None:
+        """The same order in three renames. If they are cut short, the folder that the sidecar describes is put in."""
+        (path,), (new,) = self.files, new_folders
+        with partial_folder(path) as aside, partial_file(self.sidecar) as sidecar:
+            _write_sidecar(sidecar, record)
+            earlier, new_sidecar = aside / path.name, Path(sidecar.name)
+            try:
+                if os.path.lexists(path):
+                    path.replace(earlier)
+                new_sidecar.replace(self.sidecar)
+                new.replace(path)
+            except BaseException:
+                with contextlib.suppress(OSError):
+                    (earlier if new_sidecar.exists() else new).replace(path)
+                raise
 
     def _memo(self) -> HashMemo:
         return HashMemo(self.sidecar.with_name(f".{self.sidecar.stem}.hashes"))
@@ -151,6 +195,26 @@ class Cache:
                     raise _not_ours(self.sidecar, f"it belongs to another cache ({', '.join(files)})")
                 return dict(record)
         raise _not_ours(self.sidecar, "it is not a sidecar that trajcache wrote")
+
+
+def _write_sidecar(file: BinaryIO, record: Mapping[str, Any]) -> None:
+    file.write(json.dumps(record, indent=2).encode() + b"\n")
+    sync(file)
+
+
+def _sync_path(path: Path) -> None:
+    with path.open("rb") as file:
+        sync(file)
+
+
+def _remove_timestamp(folder: Path) -> None:
+    """zarr warns about Snakemake's marker. Without it Snakemake goes by the folder's date, so move the date there."""
+    with contextlib.suppress(OSError):
+        marker = folder / SNAKEMAKE_TIMESTAMP
+        dates = (marker.stat().st_atime_ns, marker.stat().st_mtime_ns)
+        os.utime(folder, ns=dates)  # Only the owner may: find that out while the marker is still there.
+        marker.unlink()
+        os.utime(folder, ns=dates)
 
 
 def _not_ours(path: Path, cause: str) -> TrajcacheError:
