@@ -4,8 +4,11 @@ from pathlib import Path
 CHECKOUT = Path(str(workflow.current_basedir)).parent
 
 # These rules belong with the package beside them, whichever one is installed.
-sys.path.insert(0, str(CHECKOUT / "scripts"))
+if (CHECKOUT / "scripts").is_dir():
+    sys.path.insert(0, str(CHECKOUT / "scripts"))
 
+from trajcache.workflow.clean import clean
+from trajcache.workflow.files import WORK_FOLDER
 from trajcache.workflow.planner import Planner
 
 planner = Planner(workflow, config)

@@ -3,23 +3,34 @@ __use_yte__: true
 __definitions__:
   - import subprocess, sys
 
+# Your site's names. Each one left empty is SLURM's default for you.
+__variables__:
+  account: ""
+  cpu_partition: ""
+  gpu_partition: ""
+  gpu_model: "" # Such as h100. Set it on a cluster of mixed cards: different cards draw different pixels.
+
 executor: slurm
-jobs: 50
+jobs: 50 # Queued or running at once. Keep it under your site's MaxSubmitJobs.
 cores: 400 # Over all running jobs.
+local-cores: 4 # On the login node, for downloads and renames.
 latency-wait: 60
 show-failed-logs: true
 
-# Every job. Left unset, SLURM uses your default account and partition.
-# default-resources:
-#   slurm_account: my-account
-#   slurm_partition: cpu
+default-resources:
+  ?if account:
+    slurm_account: ?repr(str(account))
+  ?if cpu_partition:
+    slurm_partition: ?repr(str(cpu_partition))
 
 # Rendering, the only rule that uses a GPU.
 set-resources:
   render_pixels:
     gpu: 1
-    # slurm_partition: gpu
-    # gpu_model: h100  # Set this on a cluster of mixed cards: different cards draw different pixels.
+    ?if gpu_partition:
+      slurm_partition: ?repr(str(gpu_partition))
+    ?if gpu_model:
+      gpu_model: ?repr(str(gpu_model))
 
 set-threads:
   collect_episodes: 8

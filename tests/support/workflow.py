@@ -16,6 +16,7 @@ NOTHING_TO_DO = "Nothing to be done"
 class Snakemake:
     def __init__(self, environment):
         self.environment = dict(environment)
+        self.python = sys.executable
         self.arguments = ["--snakefile", CHECKOUT / "Snakefile"]
 
     def configure(self, cache_dir="cache", **ogbench):
@@ -28,7 +29,7 @@ class Snakemake:
 
     def start(self, *arguments, cwd=None):
         return subprocess.Popen(
-            [sys.executable, "-m", "snakemake", *arguments, *self.arguments],
+            [self.python, "-m", "snakemake", *arguments, *self.arguments],
             cwd=cwd,
             env=self.environment,
             stdout=subprocess.PIPE,

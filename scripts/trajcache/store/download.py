@@ -36,6 +36,7 @@ _LONGEST_WAIT_SECONDS = 60
 _TIMEOUT_SECONDS = (15, 60)
 _BLOCK_BYTES = 1 << 20
 _MEGABYTE = 1_000_000
+_DAMAGED: tuple[type[Exception], ...] = (EOFError, OSError, isal_zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -236,7 +237,7 @@ class _Download:
             try:
                 file.seek(0)
                 self._kind.read_to_the_end(file)
-            except (EOFError, OSError, isal_zlib.error, zipfile.BadZipFile):
+            except _DAMAGED:
                 file.truncate(0)
                 raise _RetryError("the file that arrived is cut short or damaged") from None
 

@@ -17,13 +17,12 @@ from trajcache.config import load_config
 from trajcache.console import ERRORS_VARIABLE
 from trajcache.errors import TrajcacheError
 from trajcache.store.provenance import Cache
+from trajcache.workflow.files import WORK_FOLDER
 from trajcache.workflow.locks import release_dead_locks
 from trajcache.workflow.preview import Preview
 
-#: Intermediates and logs, in the working directory: runs from different directories share only finished files.
-WORK_FOLDER = Path(".trajcache")
-
 _CLUSTER_THREADS = 8
+_DOWNLOAD_JOBS = 2
 
 
 @contextlib.contextmanager
@@ -55,8 +54,9 @@ class Planner:
         #: False in the copies of Snakemake that run single jobs on a cluster.
         self.decides = bool(workflow.is_main_process)
         self._is_dry_run = bool(workflow.output_settings.dryrun)
-        if self.decides and not self._is_dry_run:
-            release_dead_locks(WORK_FOLDER)
+        self._has_company = self.decides and not self._is_dry_run and not release_dead_locks(WORK_FOLDER)
+        if "downloads" not in workflow.global_resources:
+            workflow.register_resource("downloads", _DOWNLOAD_JOBS)
         self._preview = Preview()
         if self._is_dry_run:  # Snakemake calls no handler in a dry run.
             atexit.register(lambda: print(*self._preview.lines(), sep="\n", file=sys.stderr))
@@ -93,6 +93,13 @@ class Planner:
             self._workflow.dag.forcefiles.add(str(first_output))
         elif not may_be_forced:
             self.say(f"Up to date: {target.cache}")
+
+    def no_other_run(self, wildcards: Any) -> list[str]:
+        """An input function that has no files to give, and stops the plan if another run is alive here."""
+        with stopping_on_errors():
+            if self._has_company:
+                raise TrajcacheError(f"{WORK_FOLDER.absolute()}: another run is using this folder. Wait for it to end.")
+        return []
 
     def on_start(self) -> None:
         """Have jobs leave their errors for `on_error`, where Snakemake's own report does not bury them."""

@@ -6,7 +6,8 @@ from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
-from trajcache.workflow.planner import WORK_FOLDER, Planner
+from trajcache.workflow.files import WORK_FOLDER
+from trajcache.workflow.planner import Planner
 
 
 class SourcePlan:

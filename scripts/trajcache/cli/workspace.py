@@ -1,0 +1,32 @@
+"""The subcommands that set up a place to build in."""
+
+import argparse
+from collections.abc import Sequence
+
+from trajcache.cli.arguments import Commands
+
+
+def _init(folder: str) -> Sequence[object]:
+    from trajcache.workflow.init import init_folder
+
+    return init_folder(folder)
+
+
+def _prepare(arguments: list[str]) -> Sequence[object]:
+    from trajcache.workflow.prepare import prepare
+
+    prepare(arguments)
+    return ["Prepared: the same arguments now build without the network."]
+
+
+def add_commands(commands: Commands) -> None:
+    init = commands.add_parser("init", help="lay out a working directory for the workflow")
+    init.add_argument("folder")
+    init.set_defaults(run=_init)
+
+    # No prefix of its own, so that all options are Snakemake's.
+    prepare = commands.add_parser(
+        "prepare", prefix_chars="\0", add_help=False, help="do a build's downloads, and build its conda environments"
+    )
+    prepare.add_argument("arguments", nargs=argparse.REMAINDER)
+    prepare.set_defaults(run=_prepare)

@@ -1,0 +1,42 @@
+"""Remove what builds keep only to save time. Caches, downloads, collected episodes and users' files stay."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from trajcache.config import Config
+from trajcache.store.atomic import remove_abandoned
+from trajcache.store.disk import format_size
+from trajcache.workflow.files import WORK_FOLDER
+
+_HEX = "[0-9a-f]"
+# By name, because cache_dir may be a folder that has other uses.
+_PIECES = (f"{_HEX * 16}/{_HEX * 32}.frames", "lerobot/**/*.json")
+_WAITING = f".*.{_HEX * 12}.waiting"
+
+
+def clean(config: Config) -> str:
+    """Return a line that says what was removed."""
+    outputs = {config.ogbench_dir, config.atari_dir, config.robotwin_dir, config.lerobot_dir}
+    found = [path for pattern in _PIECES for path in config.pieces_dir.glob(pattern)]
+    found += WORK_FOLDER.glob(f"{_HEX * 8}/**/*")
+    for folder in {folder for top in (*outputs, config.pieces_dir) for folder in _folders(top)}:
+        remove_abandoned(folder)
+        found += (path for waiting in folder.glob(_WAITING) for path in (waiting, *waiting.rglob("*")))
+
+    files = [path for path in set(found) if not path.is_dir()]
+    size = sum(path.lstat().st_size for path in files)
+    for path in files:
+        path.unlink()
+    emptied = {path.parent for path in files if config.pieces_dir in path.parents}
+    for folder in sorted({*found, *emptied, *WORK_FOLDER.glob(_HEX * 8)} - set(files), reverse=True):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+    return f"Removed {len(files):,} intermediate files, {format_size(size)}."
+
+
+def _folders(top: Path) -> Iterator[Path]:
+    for folder, children, _ in os.walk(top):
+        children[:] = [name for name in children if not name.startswith(".") and not name.endswith(".zarr")]
+        yield Path(folder)
