@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from trajcache.errors import TrajcacheError
-from trajcache.workers import WorkerPool, worker_count
+from trajcache.workers import Lost, WorkerPool, worker_count
 
 
 def toy_pool(setups=({}, {}), stall_seconds=60):
@@ -53,6 +53,19 @@ def test_a_stalled_worker_fails_the_job_while_another_is_busy():
     with pytest.raises(TrajcacheError, match="stalled"), toy_pool(stall_seconds=3) as pool:
         pool.run([{"beats": 10_000, "pause": 0.01}, {"signal": "SIGSTOP"}])
     assert_stopped(pool)
+
+
+def test_a_pool_can_outlive_crashes_and_stalls():
+    tasks = [{"signal": "SIGKILL"}, {"echo": 1}, {"signal": "SIGSTOP"}, {"echo": 2, "beats": 1}, {"exit": 3}]
+    with toy_pool([{}], stall_seconds=2) as pool:
+        done = list(pool.run_surviving(tasks, lambda _: None))
+        (later,) = pool.run([{"echo": 3}])
+    assert [task for task, _ in done] == tasks
+    outcomes = [result.fate[:13] if isinstance(result, Lost) else result["echo"] for _, result in done]
+    assert outcomes == ["died (SIGKILL", 1, "stalled: no p", 2, "died (exit st"]
+    assert later["echo"] == 3
+    with pytest.raises(ProcessLookupError):
+        os.kill(later["pid"], 0)
 
 
 def test_a_long_task_that_reports_progress_is_not_a_stall():

@@ -45,8 +45,22 @@ def worker_count(tasks: int, limit: int | None) -> int:
 @dataclass(eq=False)
 class _Worker:
     process: "subprocess.Popen[bytes]"
+    setup: Message
+    task: Message
     unread: bytes = b""
     silent_seconds: float = 0.0
+    #: Whether it has taken another's place, and has yet to greet.
+    is_starting: bool = False
+
+
+@dataclass(frozen=True)
+class Lost:
+    """In place of the result of a task whose worker died or stalled."""
+
+    pid: int
+    #: Such as "died (SIGSEGV)".
+    fate: str
+    has_stalled: bool = False
 
 
 class WorkerPool:
@@ -72,13 +86,10 @@ class WorkerPool:
 
     def __enter__(self) -> "WorkerPool":
         try:
-            for _ in self._setups:
-                pipe = subprocess.PIPE
-                self._workers.append(
-                    _Worker(subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=self._environment))
-                )
-            for worker, greeting in self._exchange(self._workers, iter(self._setups), lambda _: None):
-                if greeting is not None:
+            for setup in self._setups:
+                self._workers.append(_Worker(self._start_process(), setup, setup))
+            for worker, _, greeting in self._exchange(self._workers, iter(self._setups), lambda _: None):
+                if _unless_lost(greeting) is not None:
                     self._available.append(worker)
                     self.greetings.append(greeting)
         except BaseException:
@@ -96,44 +107,66 @@ class WorkerPool:
 
     def run(self, tasks: Iterable[Message], on_progress: OnProgress = lambda _: None) -> list[Any]:
         """Hand each task to the next free worker. Return the results in the order in which they arrive."""
-        return [result for _, result in self._exchange(self._available, iter(tasks), on_progress)]
+        return [_unless_lost(result) for _, result in self.run_surviving(tasks, on_progress)]
+
+    def run_surviving(self, tasks: Iterable[Message], on_progress: OnProgress) -> Iterator[tuple[Message, Any]]:
+        """Yield each task with its result, or with `Lost`. A new worker takes the place of one that is lost."""
+        for _, task, result in self._exchange(self._available, iter(tasks), on_progress):
+            yield task, result
+
+    def _start_process(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment)
 
     def _exchange(
         self, workers: Sequence[_Worker], tasks: Iterator[Message], on_progress: OnProgress
-    ) -> Iterator[tuple[_Worker, Any]]:
+    ) -> Iterator[tuple[_Worker, Message, Any]]:
         with selectors.DefaultSelector() as busy:
-            for worker, task in zip(workers, tasks, strict=False):
+
+            def assign(worker: _Worker, task: Message) -> None:
+                if worker.process.returncode is not None:
+                    self._replace(worker)
                 assert worker.process.stdout is not None
+                worker.task, worker.silent_seconds = task, 0.0
                 busy.register(worker.process.stdout, selectors.EVENT_READ, worker)
                 self._send(worker, task)
+
+            for worker, task in zip(workers, tasks, strict=False):
+                assign(worker, task)
             while busy.get_map():
-                for key in self._wait(busy):
-                    for message in self._receive(key.data, key.fd):
+                for key, messages in self._wait(busy):
+                    for message in messages:
                         if "error" in message:
                             raise TrajcacheError(message["error"])
                         if "progress" in message:
                             on_progress(message["progress"])
                             continue
-                        if (following := next(tasks, None)) is None:
-                            busy.unregister(key.fileobj)
-                        else:
-                            self._send(key.data, following)
-                        yield key.data, message["result"]
+                        busy.unregister(key.fileobj)
+                        finished = key.data.task
+                        if (following := next(tasks, None)) is not None:
+                            assign(key.data, following)
+                        yield key.data, finished, message["result"]
 
-    def _wait(self, busy: selectors.BaseSelector) -> list[selectors.SelectorKey]:
+    def _replace(self, worker: _Worker) -> None:
+        with contextlib.suppress(BrokenPipeError), worker.process:
+            pass
+        worker.process, worker.unread, worker.is_starting = self._start_process(), b"", True
+        self._send(worker, worker.setup)
+
+    def _wait(self, busy: selectors.BaseSelector) -> Iterator[tuple[selectors.SelectorKey, list[Message]]]:
         started = time.monotonic()
         ready = [key for key, _ in busy.select(_POLL_SECONDS)]
         # Time in which the whole job was suspended (Ctrl-Z, or by the scheduler) is not a worker's silence.
         waited = min(time.monotonic() - started, _POLL_SECONDS)
-        for key in busy.get_map().values():
+        for key in list(busy.get_map().values()):
             worker: _Worker = key.data
             worker.silent_seconds = 0.0 if key in ready else worker.silent_seconds + waited
-            if worker.silent_seconds > self._stall_seconds:
-                raise TrajcacheError(
-                    f"worker {worker.process.pid} stalled: no progress for {self._stall_seconds:g} s. Finished "
-                    "episodes are kept: run again to resume, with a larger ogbench.stall_seconds if it was only slow."
-                )
-        return ready
+            if key in ready:
+                yield key, self._receive(worker, key.fd)
+            elif worker.silent_seconds > self._stall_seconds:
+                worker.process.kill()
+                worker.process.wait()
+                fate = f"stalled: no progress for {self._stall_seconds:g} s"
+                yield key, [{"result": Lost(worker.process.pid, fate, has_stalled=True)}]
 
     @staticmethod
     def _send(worker: _Worker, message: Message) -> None:
@@ -146,15 +179,27 @@ class WorkerPool:
     def _receive(worker: _Worker, descriptor: int) -> list[Message]:
         received = os.read(descriptor, 1 << 16)
         if not received:
-            status = worker.process.wait()
-            cause = f"exit status {status}" if status >= 0 else signal.Signals(-status).name
-            if status == -signal.SIGKILL:
-                cause += "; if memory ran out, use fewer cores or ask for more memory"
-            raise TrajcacheError(
-                f"worker {worker.process.pid} died ({cause}). Finished episodes are kept: run again to resume."
-            )
+            return [{"result": Lost(worker.process.pid, f"died ({cause_of_death(worker.process.wait())})")}]
         *lines, worker.unread = (worker.unread + received).split(b"\n")
-        return [json.loads(line) for line in lines]
+        messages = [json.loads(line) for line in lines]
+        if worker.is_starting and messages and "result" in messages[0]:
+            worker.is_starting = False
+            return messages[1:]
+        return messages
+
+
+def cause_of_death(status: int) -> str:
+    cause = f"exit status {status}" if status >= 0 else signal.Signals(-status).name
+    if status == -signal.SIGKILL:
+        cause += "; if memory ran out, use fewer cores or ask for more memory"
+    return cause
+
+
+def _unless_lost(result: Any) -> Any:
+    if not isinstance(result, Lost):
+        return result
+    advice = ", with a larger ogbench.stall_seconds if it was only slow" if result.has_stalled else ""
+    raise TrajcacheError(f"worker {result.pid} {result.fate}. Finished episodes are kept: run again to resume{advice}.")
 
 
 class Service(Protocol):

@@ -125,7 +125,7 @@ def read_info(root: Path) -> Info:
         )
     if (storage := declared.get("storage_format")) not in (None, "lerobot"):
         raise TrajcacheError(
-            f"{root / INFO}: storage_format is {storage!r:.40}. Give the copy of the dataset that is in parquet and mp4."
+            f"{root / INFO}: storage_format is {storage!r:.40}. Give a copy that is in parquet and mp4."
         )
     with reading(root, INFO):
         fps, features = declared["fps"], declared["features"]
