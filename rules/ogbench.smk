@@ -123,6 +123,7 @@ rule render_pixels:
     input:
         plan=ogbench.pack["plan"],
         states=ogbench.pack["states"],
+        gpu=ogbench.if_gpu,
     output:
         temp(ogbench.receipt),
     log:
@@ -135,7 +136,6 @@ rule render_pixels:
         "../envs/ogbench.yaml"
     threads: planner.all_cores()
     resources:
-        gpu=ogbench.gpus,
         mem_mb=ogbench.render_memory,
         runtime=ogbench.render_minutes,
     params:

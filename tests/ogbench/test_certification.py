@@ -23,6 +23,7 @@ def test_a_sample_is_of_different_frames_that_exist(lengths, count):
     assert all(0 <= frame < span.frames for span, frame in sample)
 
 
+@pytest.mark.slow
 def test_a_fast_cache_is_certified_and_shares_no_piece_with_an_exact_one(release):
     build_pixel_cache(3, root=release.root)
     exact_pieces = pieces()

@@ -41,6 +41,7 @@ def test_the_stored_actions_lead_through_the_stored_states_to_success(collector)
         np.testing.assert_allclose(observation, episode["observation"][step + 1], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_collected_release_is_the_same_on_any_number_of_cores_and_says_what_it_is(workdir, monkeypatch, caplog):
     releases = []
     for workers in (1, 2):

@@ -43,6 +43,7 @@ def test_budgets_equal_the_plain_way_and_render_each_episode_once(release):
     assert provenance(3)["renderer"]["gl_renderer"] == gl.select().name
 
 
+@pytest.mark.slow
 def test_only_changed_and_damaged_episodes_are_rendered_again(release):
     build_pixel_cache(3, root=release.root)
     shortest, *others = sorted(pieces(), key=lambda path: path.stat().st_size)
@@ -55,6 +56,7 @@ def test_only_changed_and_damaged_episodes_are_rendered_again(release):
     assert len(pieces()) == 4
 
 
+@pytest.mark.slow
 def test_widths_and_frame_size_come_from_the_data_and_the_environment(workdir):
     long, single_state = oracle_episodes("cube-double-v0", lengths=[2, 1])
     long["qpos"] = long["qpos"].astype(np.float32)
@@ -66,6 +68,7 @@ def test_widths_and_frame_size_come_from_the_data_and_the_environment(workdir):
 
 
 @software_only
+@pytest.mark.slow
 def test_a_job_that_was_given_a_gpu_refuses_software(release, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     with pytest.raises(TrajcacheError, match=r"fell back to software.*require_gpu: false"):
@@ -75,6 +78,7 @@ def test_a_job_that_was_given_a_gpu_refuses_software(release, monkeypatch):
     assert pieces()
 
 
+@pytest.mark.slow
 def test_a_job_with_another_renderer_than_the_first_fails_before_it_renders(release):
     config, work = load_config({"ogbench": {"root": release.root}}), PixelWork(Path("work"))
     pack_episodes(pixel_target(config, PixelName("b0002")), config, work)

@@ -68,6 +68,7 @@ def test_an_episode_is_drawn_as_the_environment_draws_it(renderer, env, states):
     assert_plain(renderer, env, states[::8])
 
 
+@pytest.mark.slow
 def test_awkward_states(renderer, env, states):
     camera = env.data.camera("front_pixels").xpos
     cube_places = {
@@ -84,12 +85,12 @@ def test_awkward_states(renderer, env, states):
 @pytest.mark.parametrize("cull", [False, True])
 def test_both_ways_to_share_work_with_a_gpu(renderer, env, states, cull):
     qpos = np.concatenate([scrambled(states, 2), states[:1]])
-    np.testing.assert_array_equal(renderer._culled.render(qpos, cull=cull), plain_frames(env, qpos))
+    np.testing.assert_array_equal(renderer._shortcuts.render(qpos, cull=cull), plain_frames(env, qpos))
 
 
 def test_every_texel_that_may_be_read_holds_mujocos_depth(renderer, env, states):
     """Far more sensitive than pixels, which show a missing caster only if no other one shades the same spot."""
-    culled = renderer._culled
+    culled = renderer._shortcuts
     everything = culled._map.everything[0]
     for qpos in (states[[5, 30]], scrambled(states, 2)):
         culled.render(qpos)
@@ -109,6 +110,7 @@ def test_a_frame_depends_on_its_own_row_alone(renderer, states):
     assert renderer.render(qpos[:0]).shape == (0, *renderer.frame_shape)
 
 
+@pytest.mark.slow
 def test_the_environment_is_left_drawing_as_a_fresh_one_does(renderer, env, states):
     import gymnasium
 
@@ -120,6 +122,7 @@ def test_the_environment_is_left_drawing_as_a_fresh_one_does(renderer, env, stat
 
 
 @pytest.mark.parametrize("field", ["mat_rgba", "cam_pos", "light_dir"])
+@pytest.mark.slow
 def test_a_model_that_changed_is_still_drawn_right(renderer, env, states, field):
     values = getattr(env.model, field)
     original = values.copy()
@@ -140,6 +143,7 @@ def test_the_first_frame_and_a_sparse_sample_are_checked(renderer, states, monke
     np.testing.assert_array_equal(checked_rows, states[:12:5])
 
 
+@pytest.mark.slow
 def test_a_wrong_frame_stops_the_build(env, states, monkeypatch):
     renderer = ExactRenderer(env)
     monkeypatch.setattr(coverage, "select_visible", lambda geometry, *_: np.zeros_like(geometry.spans))
@@ -167,11 +171,12 @@ def test_another_driver_takes_the_plain_path(env, monkeypatch):
     assert "neither llvmpipe nor" in ExactRenderer(env).plain_reason
 
 
-def test_an_opaque_arm_takes_the_plain_path(env):
+@pytest.mark.slow
+def test_an_opaque_arm_is_drawn_right(env, states):
     original = env.model.mat_rgba.copy()
     env.model.mat_rgba[:, 3] = 1
     try:
-        assert "transparent meshes" in ExactRenderer(env).plain_reason
+        assert_plain(ExactRenderer(env), env, states[::30])
     finally:
         env.model.mat_rgba[:] = original
 
@@ -191,8 +196,16 @@ def test_other_cube_environments_and_sizes(name, size):
 
 
 @pytest.mark.slow
-def test_another_kind_of_scene_takes_the_plain_path():
-    env = make_environment("visual-scene-v0")
+def test_another_camera(states):
+    env = make_environment("visual-cube-single-v0", camera="front")
     renderer = ExactRenderer(env)
-    assert renderer.plain_reason
+    assert renderer.plain_reason is None
+    assert_plain(renderer, env, np.concatenate([states[::10], scrambled(states, 10)]))
+
+
+@pytest.mark.slow
+def test_another_kind_of_scene_takes_the_plain_path():
+    env = make_environment("cube-single-v0")
+    renderer = ExactRenderer(env)
+    assert "transparent meshes" in renderer.plain_reason
     assert_plain(renderer, env, env.data.qpos[None].copy())

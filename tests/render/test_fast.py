@@ -41,6 +41,7 @@ def test_cube_frames_are_within_the_bounds(cubes, width, height):
     assert error.passes, str(error)
 
 
+@pytest.mark.slow
 def test_cube_frames_are_nearly_exact_when_the_arms_alpha_is_no_rounding_tie():
     qpos = oracle_states("quadruple", 5)
     # A tilted cube in the air shades another.

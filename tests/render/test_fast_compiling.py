@@ -49,6 +49,7 @@ def make_unwritable(package):
     (package / "__pycache__").touch()
 
 
+@pytest.mark.slow
 def test_a_read_only_install_is_cached_until_a_callee_changes(package, tmp_path):
     make_unwritable(package)
     assert [run(package, tmp_path), run(package, tmp_path)] == ["1 compiled", "1 cached"]

@@ -39,6 +39,7 @@ with ToyEnvironment(width=12, height=9) as env:
 """
 
 
+@pytest.mark.slow
 def test_the_kernels_draw_what_the_cpu_does_in_the_simulator(tmp_path):
     """Three launches on two streams: the second overflows its fragments, and the third is short."""
     search_path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]

@@ -11,6 +11,8 @@ from trajcache.render.wrapper import FastPixels
 
 ENV_ID = "visual-cube-double-v0"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def training_renderer():

@@ -46,9 +46,11 @@ def _oracle(env, observation, info):
 
 
 def play(dataset, rows, stride=1, seed=0, collecting=True, start_xy=None, refresh=False):
-    """Every `stride`-th step of an episode, played as OGBench's generation scripts do or, if not `collecting`, in the
-    environment that evaluates a policy. Where there is no scripted oracle, the actions are random. States keep all their
-    digits. `refresh` has MuJoCo compute the poses again before each frame."""
+    """Every `stride`-th step of an episode, played as OGBench's generation scripts do, with all digits of its states.
+
+    If not `collecting`, it is played in the environment that evaluates a policy. Where there is no scripted oracle,
+    the actions are random. `refresh` has MuJoCo compute the poses again before each frame.
+    """
     import mujoco
 
     def draw():

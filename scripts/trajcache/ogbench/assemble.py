@@ -1,23 +1,32 @@
 """Pixels, step 3: join the pieces into the cache's files, a few frames at a time."""
 
+import collections
+import contextlib
+import itertools
 import json
+import os
 import shutil
+import threading
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from trajcache.config import Config
-from trajcache.ogbench.pack import Pack
+from trajcache.ogbench.pack import Pack, Span
 from trajcache.ogbench.parts import piece_folder
 from trajcache.ogbench.work import PixelWork
 from trajcache.render.certify import FrameError
 from trajcache.render.pieces import PieceFolder
+from trajcache.render.renderer import Frames
 from trajcache.store.arrays import open_member, write_npy_header
 
 _BLOCK_BYTES = 1 << 20
+_BLOCKS_AHEAD = 16
+_SECONDS_BETWEEN_SYNCS = 0.2
 
 
 def assemble(config: Config, work: PixelWork, parts: int, manifest: Path | None = None) -> None:
@@ -32,7 +41,8 @@ def assemble(config: Config, work: PixelWork, parts: int, manifest: Path | None 
     ]:
         details["certificate"] = sum(certificates, FrameError()).to_json()
     write = _write_dataset if pack.name.is_dataset_file else _write_arrays
-    with pack.name.cache(config.ogbench_dir).publish(pack.recipe, details | pack.details, manifest) as files:
+    cache = pack.name.cache(config.ogbench_dir)
+    with cache.publish(pack.recipe, details | pack.details, manifest) as files, _syncing(files):
         write(files, pack, pieces, work.meta)
     work.remove_claims()
 
@@ -41,9 +51,9 @@ def _write_arrays(files: Sequence[IO[bytes]], pack: Pack, pieces: PieceFolder, m
     frames_file, goals_file, meta_file = files
     for file in (frames_file, goals_file):
         write_npy_header(file, np.uint8, (pack.transitions, *pack.frame_shape))
-    for span in pack.episodes:
+    for span, blocks in itertools.groupby(_read_ahead(pieces, pack.episodes), lambda item: item[0]):
         wanted = span.frames - 1
-        for block in pieces.blocks(span.key, span.frames):
+        for _, block in blocks:
             frames_file.write(block[:wanted].data)
             wanted -= len(block)
         goals = block[-1:].repeat(min(span.frames, _BLOCK_BYTES // block[-1].nbytes + 1), axis=0)
@@ -58,10 +68,38 @@ def _write_dataset(files: Sequence[IO[bytes]], pack: Pack, pieces: PieceFolder, 
         with zipfile.ZipFile(file, "w") as archive, zipfile.ZipFile(meta) as packed:
             with open_member(archive, "observations") as member:
                 write_npy_header(member, np.uint8, (sum(span.frames for span in episodes), *pack.frame_shape))
-                for span in episodes:
-                    for block in pieces.blocks(span.key, span.frames):
-                        member.write(block.ravel().data)
+                for _, block in _read_ahead(pieces, episodes):
+                    member.write(block.ravel().data)
             for path in map(Path, packed.namelist()):
                 if path.parent.name == str(split):
                     with packed.open(str(path)) as source, open_member(archive, path.stem) as member:
                         shutil.copyfileobj(source, member, _BLOCK_BYTES)
+
+
+def _read_ahead(pieces: PieceFolder, episodes: Sequence[Span]) -> Iterator[tuple[Span, Frames]]:
+    """Read and check the next blocks while the caller writes this one."""
+    blocks = ((span, block) for span in episodes for block in pieces.blocks(span.key, span.frames))
+    with ThreadPoolExecutor(1) as reader:
+        pending = collections.deque(reader.submit(next, blocks, None) for _ in range(_BLOCKS_AHEAD))
+        while item := pending.popleft().result():
+            pending.append(reader.submit(next, blocks, None))
+            yield item
+
+
+@contextlib.contextmanager
+def _syncing(files: Sequence[IO[bytes]]) -> Iterator[None]:
+    """Keep the disk writing. Left alone, the system would hold gigabytes back until the files are closed."""
+    done = threading.Event()
+
+    def keep_syncing() -> None:
+        while not done.wait(_SECONDS_BETWEEN_SYNCS):
+            for file in files:
+                os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1) as thread:
+        syncing = thread.submit(keep_syncing)
+        try:
+            yield
+        finally:
+            done.set()
+        syncing.result()  # The system reports a failed write to one sync only.

@@ -33,12 +33,12 @@ class _RenderService:
                 f"rendering must use a GPU here, but OpenGL fell back to software ({device.name}). Install the GPU's "
                 "EGL driver (NVIDIA: libnvidia-gl), or allow software with ogbench.require_gpu: false."
             )
-        on_cuda = setup["renderer"] == "fast" and device.is_gpu and _has_cuda()
+        on_cuda = setup["renderer"] == "fast" and device.is_gpu and has_cuda()
         if setup["slot"] >= (_CUDA_WORKERS if on_cuda else device.max_workers or math.inf):
             return None
 
         self._env = make_environment(**setup["environment"])
-        self._renderer = self._make_renderer(setup, on_cuda)
+        self._renderer = make_renderer(self._env, setup["renderer"], setup["workers"], on_cuda)
         self._states: Positions = np.load(setup["states"], mmap_mode="r")
         fitting = max(1, _BATCH_BYTES // math.prod(self._renderer.frame_shape))
         self._batch_frames = min(self._renderer.batch_frames, fitting)
@@ -48,15 +48,6 @@ class _RenderService:
             "frame_shape": self._renderer.frame_shape,
             "batch_frames": self._batch_frames,
         }
-
-    def _make_renderer(self, setup: Message, on_cuda: bool) -> Renderer:
-        if setup["renderer"] == "env":
-            from trajcache.render.exact import ExactRenderer
-
-            return ExactRenderer(self._env, setup["workers"])
-        from trajcache.render.fast import FastRenderer
-
-        return FastRenderer(self._env, "cuda" if on_cuda else "cpu")
 
     def handle(self, task: Message, progress: OnProgress) -> Any:
         pieces = PieceFolder(Path(task["pieces"]), self._renderer.frame_shape)
@@ -93,7 +84,17 @@ class _RenderService:
         )
 
 
-def _has_cuda() -> bool:
+def make_renderer(env: Any, name: str, workers: int, on_cuda: bool) -> Renderer:
+    if name == "env":
+        from trajcache.render.exact import ExactRenderer
+
+        return ExactRenderer(env, workers)
+    from trajcache.render.fast import FastRenderer
+
+    return FastRenderer(env, "cuda" if on_cuda else "cpu")
+
+
+def has_cuda() -> bool:
     from trajcache.render.fast import cuda_available
 
     # Some numba releases have an older CUDA target of their own, which the kernels were not written for.

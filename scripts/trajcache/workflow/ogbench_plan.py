@@ -119,13 +119,16 @@ class OgbenchPlan(SourcePlan):
         parts = estimates.part_count(self._config, PixelName.from_build(wildcards.build))
         return [str(self._pixel_work(wildcards.build).receipt(part, parts)) for part in range(1, parts + 1)]
 
-    def gpus(self, wildcards: Any) -> int | None:
-        """Without CUDA the fast renderer draws on the CPU, and gets a card only if it is to match that card."""
+    def if_gpu(self, wildcards: Any) -> list[str]:
+        """An input that only jobs which draw on a GPU have: a profile can read a job's inputs, but not the config.
+
+        Without CUDA the fast renderer draws on the CPU, and gets a card only if it is to match that card's pixels.
+        """
         options = self._options
-        if options.renderer == "env" or options.require_gpu:
-            return 1
         renders_here = not options.python and not self._planner.uses_conda
-        return 1 if options.require_gpu is None and renders_here and importlib.util.find_spec("numba_cuda") else None
+        has_cuda = options.require_gpu is None and renders_here and importlib.util.find_spec("numba_cuda")
+        uses_gpu = options.renderer == "env" or options.require_gpu or has_cuda
+        return [str(self._pixel_work(wildcards.build).plan)] if uses_gpu else []
 
     def states_minutes(self, wildcards: Any, attempt: int) -> int:
         return attempt * _reading_minutes(self._workload(f"b{wildcards.budget}"))

@@ -1,4 +1,4 @@
-"""Choose between the plain path and the culled one, and keep comparing them."""
+"""Choose between the plain path and the shortcuts, and keep comparing them."""
 
 import importlib.util
 import os
@@ -16,7 +16,7 @@ from trajcache.render.renderer import Frames, Positions
 from trajcache.workers import usable_cores
 
 if TYPE_CHECKING:
-    from trajcache.render.exact.culled import CulledPath
+    from trajcache.render.exact.kept_map import KeptMapPath
 
 PLAIN_VARIABLE = "TRAJCACHE_PLAIN_RENDERING"
 #: A plain frame costs as much as 5 to 10 culled ones, so checking takes 1 to 2% of the time.
@@ -38,26 +38,26 @@ class ExactRenderer:
         self.identity = gl.current_driver()
         #: Why every frame takes the plain path; None if the shortcuts are in use.
         self.plain_reason: str | None = None
-        self._culled: CulledPath | None = None
+        self._shortcuts: KeptMapPath | None = None
         try:
-            self._culled = self._make_culled_path()
+            self._shortcuts = self._make_shortcuts()
         except NoShortcut as refusal:
             self.plain_reason = str(refusal)
         on_software = gl.is_software(self.identity)
-        self.batch_frames = 256 if not on_software else 32 if self._culled else 4
+        self.batch_frames = 256 if not on_software else 32 if self._shortcuts else 4
         self._cull = on_software or (processes or usable_cores()) >= _PROCESSES_THAT_CULL_FOR_A_GPU
         self._noise = 0 if on_software else _GPU_NOISE
         self._frames_until_check = 0
 
-    def render(self, qpos: Positions) -> Frames:
-        if len(qpos) == 0:
+    def render(self, states: Positions) -> Frames:
+        if len(states) == 0:
             return np.empty((0, *self.frame_shape), np.uint8)
         first_seen: dict[bytes, int] = {}
-        sources = [first_seen.setdefault(row.tobytes(), index) for index, row in enumerate(qpos)]
+        sources = [first_seen.setdefault(row.tobytes(), index) for index, row in enumerate(states)]
         distinct, positions = np.unique(sources, return_inverse=True)
-        return self._draw(qpos[distinct])[positions]
+        return self._draw(states[distinct])[positions]
 
-    def _make_culled_path(self) -> "CulledPath":
+    def _make_shortcuts(self) -> "KeptMapPath":
         if os.environ.get(PLAIN_VARIABLE) == "1":
             raise NoShortcut(f"{PLAIN_VARIABLE} is set")
         if not any(name in self.identity["gl_renderer"] for name in _PROVEN_DRIVERS):
@@ -65,17 +65,20 @@ class ExactRenderer:
         stage = Stage(self._env)
         if importlib.util.find_spec("numba") is None:
             raise NoShortcut("numba is not installed")
+        if not stage.is_simple and not gl.is_software(self.identity):
+            raise NoShortcut("on a GPU, the shortcuts are proven only for opaque boxes and transparent meshes")
         from trajcache.render.exact.culled import CulledPath
+        from trajcache.render.exact.kept_map import KeptMapPath
 
-        return CulledPath(stage)
+        return CulledPath(stage) if stage.is_simple else KeptMapPath(stage)
 
-    def _draw(self, qpos: Positions) -> Frames:
-        if self._culled is None:
-            return plain_frames(self._env, qpos)
-        frames = self._culled.render(qpos, cull=self._cull)
-        for index in range(self._frames_until_check, len(qpos), CHECK_INTERVAL):
-            self._check(frames[index], qpos[index])
-        self._frames_until_check = (self._frames_until_check - len(qpos)) % CHECK_INTERVAL
+    def _draw(self, states: Positions) -> Frames:
+        if self._shortcuts is None:
+            return plain_frames(self._env, states)
+        frames = self._shortcuts.render(states, cull=self._cull)
+        for index in range(self._frames_until_check, len(states), CHECK_INTERVAL):
+            self._check(frames[index], states[index])
+        self._frames_until_check = (self._frames_until_check - len(states)) % CHECK_INTERVAL
         return frames
 
     def _check(self, frame: Frames, row: Positions) -> None:
@@ -85,5 +88,5 @@ class ExactRenderer:
                 f"A frame differs from the environment's own in {np.count_nonzero(difference)} bytes, by up to "
                 f"{difference.max()}, with MuJoCo {mujoco.__version__} on {self.identity['gl_renderer']}. "
                 f"Set {PLAIN_VARIABLE}=1 to render without shortcuts, delete pieces/ in the cache folder, "
-                f"and please report this state: qpos={row.tolist()}"
+                f"and please report this state: {row.tolist()}"
             )

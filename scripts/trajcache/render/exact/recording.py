@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 from OpenGL import GL
 from OpenGL.GL import shaders
 
-from trajcache.render.exact.stage import NoShortcut, Stage
+from trajcache.render.exact.stage import BOX, MESH, NoShortcut, Stage
 
 Floats = NDArray[np.float32]
-
-_BOX = int(mujoco.mjtGeom.mjGEOM_BOX)
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,12 @@ class Shapes:
     #: For each geom, its first triangle and the one after its last. Geoms of one shape share triangles.
     spans: NDArray[np.int64]
 
-    def hull(self, geom: int) -> Floats:
+    def hull(self, geom: int, stage: Stage) -> Floats:
         """Return the eight corners of a box around a geom's shape, as homogeneous columns."""
         first, stop = self.spans[geom]
         points = self.corners[3 * first : 3 * stop, :3]
+        if stage.geoms[geom].type not in (BOX, MESH):  # Recorded at another size than it is drawn at.
+            points = np.outer([-1, 1], np.full(3, stage.sizes[geom].sum()))
         extremes = zip(points.min(axis=0), points.max(axis=0), strict=True)
         return np.array(list(itertools.product(*extremes, [1])), np.float32).T
 
@@ -65,7 +65,7 @@ def record_views(stage: Stage) -> tuple[View, View]:
     """Return the camera's view and the shadow-casting light's."""
     columns = [f"gl_{matrix}Matrix[{column}]" for matrix in ("Projection", "ModelView") for column in range(4)]
     with _recorder(stage, columns, shadows=True) as recorder:
-        matrices = recorder.record(_BOX, -1).reshape(-1, 2, 4, 4)
+        matrices = recorder.record(BOX, -1).reshape(-1, 2, 4, 4)
     # An opaque geom is drawn three times: without the light, into the shadow map, and with the light.
     return View(*matrices[-1].copy()), View(*matrices[len(matrices) // 2].copy())
 

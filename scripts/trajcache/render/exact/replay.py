@@ -12,9 +12,11 @@ from OpenGL import GL, platform
 
 from trajcache.render.exact.coverage import WHOLE
 from trajcache.render.exact.recording import Shapes
-from trajcache.render.exact.stage import Stage
+from trajcache.render.exact.stage import BOX, CAPSULE, CYLINDER, MESH, SPHERE, Stage
 
 _MAX_SHININESS = 128
+# The places of MuJoCo's unit shapes among its display lists.
+_UNIT_SPHERE, _UNIT_TOP, _UNIT_BOTTOM, _UNIT_CYLINDER, _UNIT_TUBE, _UNIT_BOX = 0, 1, 2, 3, 4, 6
 
 
 def _bare(name: str, *arguments: Any) -> Any:
@@ -31,6 +33,7 @@ class Replay:
         GL.glBufferData(GL.GL_ARRAY_BUFFER, shapes.corners.nbytes, shapes.corners, GL.GL_STATIC_DRAW)
         GL.glBindBuffer(GL.GL_ARRAY_BUFFER, 0)
         self._materials = [_compile_material(geom) for geom in stage.geoms]
+        self._whole = [_compile_shape(geom, stage.context) for geom in stage.geoms]
         self._rotations = np.tile(np.eye(4, dtype=np.float32), (len(stage.geoms), 1, 1))
 
         self._push, self._pop = _bare("glPushMatrix"), _bare("glPopMatrix")
@@ -75,10 +78,31 @@ class Replay:
             if is_scaled[geom]:
                 self._scale(*stage.sizes[geom].tolist())
             if start == WHOLE:
-                self._call_list(stage.context.baseMesh + stage.geoms[geom].dataid)
+                self._call_list(self._whole[geom])
             else:
                 self._draw_elements(GL.GL_TRIANGLES, stop - start, GL.GL_UNSIGNED_INT, indices + start * index_bytes)
             self._pop()
+
+
+def _compile_shape(geom: Any, context: Any) -> int:
+    """Return a display list that draws all of a geom, from MuJoCo's own lists. `Replay.draw` scales a box."""
+    if geom.type in (MESH, BOX):
+        return int(context.baseMesh + geom.dataid if geom.type == MESH else context.baseBuiltin + _UNIT_BOX)
+    display_list: int = GL.glGenLists(1)
+    GL.glNewList(display_list, GL.GL_COMPILE)
+    GL.glScalef(*geom.size)
+    if geom.type == CAPSULE:
+        radius, _, half_length = geom.size
+        GL.glCallList(context.baseBuiltin + _UNIT_TUBE)
+        GL.glScalef(1, 1, radius / half_length)
+        shift = (half_length - radius) / radius
+        for cap, step in ((_UNIT_TOP, shift), (_UNIT_BOTTOM, -2 * shift)):
+            GL.glTranslatef(0, 0, step)
+            GL.glCallList(context.baseBuiltin + cap)
+    elif geom.type in (SPHERE, CYLINDER):
+        GL.glCallList(context.baseBuiltin + (_UNIT_SPHERE if geom.type == SPHERE else _UNIT_CYLINDER))
+    GL.glEndList()
+    return display_list
 
 
 def _compile_material(geom: Any) -> int:

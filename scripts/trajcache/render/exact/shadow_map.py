@@ -18,7 +18,7 @@ class ShadowMap:
     """Boxes are rows of x0, y0, x1, y1: the first and the last texel."""
 
     def __init__(self, stage: Stage, light: View) -> None:
-        """Keep a copy of the map as it is now, which must be as MuJoCo draws it for the floor alone."""
+        """Keep a copy of the map as it is now, with the shadows of what never moves."""
         self._context, self._light = stage.context, light
         self._framebuffer, self._texture = stage.context.shadowFBO, stage.context.shadowTex
         self.size: int = stage.context.shadowSize
@@ -26,11 +26,11 @@ class ShadowMap:
 
         GL.glBindTexture(GL.GL_TEXTURE_2D, self._texture)
         texel_format = int(GL.glGetTexLevelParameteriv(GL.GL_TEXTURE_2D, 0, GL.GL_TEXTURE_INTERNAL_FORMAT))
-        self._floor_texture = int(GL.glGenTextures(1))
-        GL.glBindTexture(GL.GL_TEXTURE_2D, self._floor_texture)
+        self._kept_texture = int(GL.glGenTextures(1))
+        GL.glBindTexture(GL.GL_TEXTURE_2D, self._kept_texture)
         GL.glTexStorage2D(GL.GL_TEXTURE_2D, 1, texel_format, self.size, self.size)
         GL.glBindTexture(GL.GL_TEXTURE_2D, 0)
-        _copy(self._texture, self._floor_texture, self.everything)
+        _copy(self._texture, self._kept_texture, self.everything)
 
         #: Stands in for the map where MuJoCo is not to touch it.
         self.decoy_framebuffer = int(GL.glGenFramebuffers(1))
@@ -42,8 +42,8 @@ class ShadowMap:
             GL.glDrawBuffer(GL.GL_NONE)
             GL.glReadBuffer(GL.GL_NONE)
 
-    def restore_floor(self, boxes: Integers) -> None:
-        _copy(self._floor_texture, self._texture, boxes)
+    def restore(self, boxes: Integers) -> None:
+        _copy(self._kept_texture, self._texture, boxes)
 
     def shade_everything(self) -> None:
         with self._bound(self._framebuffer):

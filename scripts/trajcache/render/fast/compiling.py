@@ -20,7 +20,7 @@ def shared(function: Function) -> Function:
 def compile_cached(jit: Any, function: Callable[..., Any], **options: Any) -> Any:
     """Compile an entry point with `jit`. numba keeps it beside the source or, failing that, in the user's cache."""
     # numba names its cache files after the function, and notices edits to that function's own file only.
-    function.__qualname__ += f"_{_source_digest()}"
+    function.__qualname__ += f"_{_source_digest(Path(function.__code__.co_filename).parent)}"
     try:
         return jit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable
@@ -35,6 +35,6 @@ def cpu_entry(function: Function) -> Function:
 
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_digest(folder: Path) -> str:
+    sources = sorted(folder.glob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]

@@ -1,19 +1,13 @@
 """How the coverage tests become machine code."""
 
-import zlib
-from pathlib import Path
 from typing import Any, cast
 
 import numba
 
 from trajcache.render.fast.compiling import Function, compile_cached
 
-# numba would not notice an edit to the helpers that all the other files here call.
-_HELPERS_CHECKSUM = zlib.crc32(Path(__file__).with_name("triangles.py").read_bytes())
-
 
 def compiled(function: Function) -> Function:
-    function.__qualname__ += f"_{_HELPERS_CHECKSUM:x}"
     return cast(Function, compile_cached(numba.njit, function, error_model="numpy"))
 
 
