@@ -1,0 +1,1 @@
+"""RL Unplugged's Atari shards, as HDF5."""

@@ -1,0 +1,83 @@
+"""From PNGs to the compressed chunks of an HDF5 dataset."""
+
+import struct
+from collections.abc import Sequence
+
+import deflate
+import numpy as np
+from isal import isal_zlib
+
+from trajcache.atari.kernels.loading import load_kernels
+from trajcache.atari.kernels.sizes import FILTERED_BYTES, FRAME_BYTES, SIDE, TABLE_WORDS, VECTOR
+from trajcache.atari.png import SIGNATURE, PngError, decode_png
+
+#: 451 kB: small enough for a core's own cache, and for a reader who wants one row.
+CHUNK_FRAMES = 64
+
+_GREY_HEADER = b"IHDR" + struct.pack(">IIBBBBB", SIDE, SIDE, 8, 0, 0, 0, 0)
+_START = SIGNATURE + struct.pack(">I17sI", 13, _GREY_HEADER, isal_zlib.crc32(_GREY_HEADER))
+_END = struct.pack(">I4sI", 0, b"IEND", isal_zlib.crc32(b"IEND"))
+#: The start of a PNG, up to its pixel data; and the end, after it.
+_BEFORE, _AFTER = struct.Struct(f">{len(_START)}sI4s"), struct.Struct(f">I{len(_END)}s")
+_IDAT_CRC = isal_zlib.crc32(b"IDAT")
+_ZLIB_HEADER = b"\x78\x01"
+
+
+class FrameError(Exception):
+    """Arguments: the PNG's place among those given, and what it is instead of a frame."""
+
+
+class FrameCodec:
+    """Holds the frames of two chunks at most. Its buffers are used again, so they stay in the processor's cache."""
+
+    def __init__(self) -> None:
+        self._kernels = load_kernels()
+        chunk_bytes = CHUNK_FRAMES * FRAME_BYTES
+        self._filtered = np.zeros(2 * CHUNK_FRAMES * FILTERED_BYTES + VECTOR, np.uint8)
+        # Each of these has a spare frame, for what the kernels read past the end.
+        self._frames = np.zeros((2 * CHUNK_FRAMES + 1, FRAME_BYTES), np.uint8)
+        self._chunk = np.zeros((CHUNK_FRAMES + 1, FRAME_BYTES), np.uint8)
+        # No byte takes more than 15 bits, nor a match of three more than 48.
+        self._deflated = np.zeros(2 * chunk_bytes + 1024, np.uint8)
+        self._scratch = np.zeros(TABLE_WORDS + chunk_bytes, np.int64)
+
+    def decode(self, pngs: Sequence[bytes]) -> None:
+        filtered, previous, rows = self._filtered.data, None, b""
+        for place, png in enumerate(pngs):
+            if png != previous:
+                previous, rows = png, _inflate_plain(png) or _decode_other(png, place)
+            filtered[place * FILTERED_BYTES : (place + 1) * FILTERED_BYTES] = rows
+        decoded = self._kernels.unfilter(self._filtered.ctypes.data, self._frames.ctypes.data, len(pngs))
+        if decoded < len(pngs):
+            raise FrameError(decoded, "a broken PNG (a row names an unknown filter)")
+
+    def chunk_of(self, places: Sequence[int]) -> bytes:
+        """The decoded frames at `places`, padded with zeros, as HDF5's gzip filter stores a chunk."""
+        chunk = self._chunk[:CHUNK_FRAMES]
+        self._frames.take(places, axis=0, out=chunk[: len(places)], mode="clip")
+        chunk[len(places) :] = 0
+        size = self._kernels.deflate(
+            chunk.ctypes.data, chunk.size, self._deflated.ctypes.data, self._scratch.ctypes.data
+        )
+        return b"".join((_ZLIB_HEADER, self._deflated.data[:size], deflate.adler32(chunk.data).to_bytes(4, "big")))
+
+
+def _inflate_plain(png: bytes) -> bytes | None:
+    """The filtered rows of a sound 84×84, 8-bit grey PNG that has one IDAT and no other chunk."""
+    data = png[_BEFORE.size : -_AFTER.size]
+    crc = isal_zlib.crc32(data, _IDAT_CRC)
+    if not png.startswith(_BEFORE.pack(_START, len(data), b"IDAT")) or not png.endswith(_AFTER.pack(crc, _END)):
+        return None
+    try:
+        rows: bytes = deflate.zlib_decompress(data, FILTERED_BYTES)  # type: ignore[assignment]
+    except deflate.DeflateError:
+        return None
+    return rows if len(rows) == FILTERED_BYTES else None
+
+
+def _decode_other(png: bytes, place: int) -> bytes:
+    """As rows whose filter is None."""
+    try:
+        return np.pad(decode_png(png), ((0, 0), (1, 0))).tobytes()
+    except PngError as error:
+        raise FrameError(place, str(error)) from None

@@ -1,0 +1,136 @@
+"""Where shards come from, and what is built again, from Python and the command line."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.atari import NAME, assert_holds, episode, moving_frames, save, shard, transitions
+from support.files import snapshot
+from trajcache.atari.build import build_atari_caches
+from trajcache.atari.shards import games_named, selected_runs
+from trajcache.config import load_config
+from trajcache.errors import TrajcacheError
+
+RECORDS, DATASETS = transitions(20)
+OTHER_RECORDS, OTHER_DATASETS = transitions(9, seed=1)
+
+
+@pytest.fixture
+def fetch(workdir, bucket, monkeypatch):
+    monkeypatch.setattr("trajcache.store.download.FIRST_WAIT_SECONDS", 0)
+    bucket.put(NAME, shard(RECORDS))
+    return lambda **options: build_atari_caches("Pong", **{"url": bucket.url, "workers": 1, **options})[0]
+
+
+def downloads():
+    return list(Path("cache/downloads").rglob("run_*"))
+
+
+def test_what_the_config_selects():
+    def count(**settings):
+        atari = load_config({"atari": settings}).atari
+        return sum(map(len, selected_runs(atari, games_named(atari.games))))
+
+    assert [count(games=suite) for suite in ("tuning", "Testing", "all")] == [9, 37, 46]
+    assert count(games="all", runs="all", shards=["ALL"]) == 23_000
+    assert count(games="all", shards="all", layout="atari_episodes_ordered") == 46 * 50 - 3
+    assert count(games=["pong", "Pong"], runs=[2, "2"], shards="007") == 1
+    assert games_named(["PONG ", "ms_pacman", "Up N Down"]) == ["Pong", "MsPacman", "UpNDown"]
+
+
+@pytest.mark.parametrize("faults", [["drop"], [503], ["drop", "ignore range"]], ids=str)
+def test_a_download_that_stumbles(fetch, bucket, faults):
+    bucket.faults = list(faults)
+    assert_holds(fetch(), DATASETS)
+    assert len(bucket.requests) == 2
+
+
+def test_a_shard_that_is_replaced_midway(fetch, bucket):
+    bucket.faults = ["drop", lambda: bucket.put(NAME, shard(OTHER_RECORDS))]
+    assert_holds(fetch(), OTHER_DATASETS)
+
+
+@pytest.mark.parametrize(("fault", "message"), [(404, "404"), ("wrong checksum", "CRC32C"), ("login page", "gzip")])
+def test_a_failed_download_leaves_no_shard(fetch, bucket, fault, message):
+    bucket.faults = [fault]
+    with pytest.raises(TrajcacheError, match=f"{re.escape(bucket.url)}/{NAME}: .*{message}"):
+        fetch()
+    assert len(bucket.requests) == 1
+    assert not downloads()
+    assert_holds(fetch(), DATASETS)
+
+
+def test_a_file_whose_download_was_dropped_is_up_to_date(fetch, bucket):
+    path = fetch(keep_downloads=False)
+    before = snapshot(path.parent)
+    fetch()
+    assert (downloads(), len(bucket.requests), snapshot(path.parent)) == ([], 1, before)
+
+
+def test_another_server_is_another_source(fetch, bucket):
+    fetch()
+    bucket.put(f"mirror/{NAME}", shard(OTHER_RECORDS))
+    assert_holds(fetch(url=f"{bucket.url}/mirror"), OTHER_DATASETS)
+
+
+def test_episodes_are_beside_the_folder_atari(fetch, bucket):
+    bucket.put(f"atari_episodes_v2/{NAME}", shard([episode(moving_frames(2), True)]))
+    assert fetch(url=f"{bucket.url}/atari/", layout="atari_episodes_v2").exists()
+
+
+def test_the_old_scripts_shards_are_used_and_kept(fetch, bucket, home):
+    theirs = home / ".rl_unplugged/cache" / NAME
+    save(theirs, shard(OTHER_RECORDS)[:-40])
+    with pytest.raises(TrajcacheError, match=r"cut short.*another script's download.*never deletes"):
+        fetch(keep_downloads=False)
+    assert theirs.exists()
+    save(theirs, shard(OTHER_RECORDS))
+    assert_holds(fetch(keep_downloads=False), OTHER_DATASETS)
+    assert theirs.exists()
+    assert not bucket.requests
+
+
+def test_the_old_scripts_output_is_not_overwritten(fetch, bucket):
+    save(f"cache/atari/{NAME}.hdf5", b"theirs")
+    with pytest.raises(TrajcacheError, match="trajcache did not write it"):
+        fetch(force=True)
+    assert (Path(f"cache/atari/{NAME}.hdf5").read_bytes(), bucket.requests) == (b"theirs", [])
+
+
+def test_only_other_content_rebuilds(convert):
+    path = convert(shard(RECORDS), keep_downloads=False)
+    before = snapshot(path.parent)
+    shutil.copytree("shards", "copy")
+    shutil.rmtree("shards")
+    for url in ("shards", "copy"):
+        build_atari_caches("Pong", url=url)
+    assert snapshot(path.parent) == before
+    assert_holds(convert(shard(OTHER_RECORDS)), OTHER_DATASETS)
+
+
+def test_flags_beat_variables_which_beat_defaults(workdir, trajcache, bucket, home):
+    save(f"by variable/{NAME}", shard(RECORDS))
+    save(f"by flag/{NAME}", shard(OTHER_RECORDS))
+    command = [
+        "atari",
+        "--task",
+        "pong",
+        "--run-id",
+        1,
+        "--shard-id",
+        0,
+        "--total-num-shards",
+        100,
+        "--url",
+        bucket.url,
+    ]
+    variables = {"RLU_CACHE_DIR": "by variable", "RLU_DATASET_DIR": "a"}
+    assert trajcache(*command, **variables).stdout == f"a/{NAME}.hdf5\n"
+    assert_holds(f"a/{NAME}.hdf5", DATASETS)
+    trajcache(*command, "--cache-dir", "by flag", "--dataset-dir", "b", **variables)
+    assert_holds(f"b/{NAME}.hdf5", OTHER_DATASETS)
+    bucket.put(NAME, shard(RECORDS))
+    trajcache(*command)
+    assert_holds(home / f".rl_unplugged/datasets/{NAME}.hdf5", DATASETS)

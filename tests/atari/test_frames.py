@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from isal import isal_zlib
+
+from support.atari import moving_frames, png, unusual_pngs
+from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec
+from trajcache.atari.kernels import loading
+
+
+def through_codec(pngs):
+    codec = FrameCodec()
+    codec.decode(pngs)
+    chunk = codec.chunk_of(range(len(pngs)))
+    assert isal_zlib.decompress(chunk) == zlib.decompress(chunk)
+    frames = np.frombuffer(zlib.decompress(chunk), np.uint8).reshape(CHUNK_FRAMES, 84, 84)
+    assert not frames[len(pngs) :].any()
+    return frames[: len(pngs)]
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 3, 256]), st.sampled_from([0, 0.002, 0.05, 1]), st.booleans())
+def test_any_filters_and_pixels_come_through(seed, shades, changing, keeps_filters):
+    generator = np.random.default_rng(seed)
+    frames, filters = generator.integers(0, shades, (6, 84, 84), np.uint8), generator.integers(0, 5, (6, 84))
+    for number in range(1, 6):
+        np.copyto(frames[number], frames[number - 1], where=generator.random((84, 84)) >= changing)
+    pngs = [png(frame, filters[0 if keeps_filters else number]) for number, frame in enumerate(frames)]
+    assert np.array_equal(through_codec(pngs), frames)
+
+
+@pytest.mark.parametrize("kind", ["noise", "lopsided", "every match length"])
+def test_a_full_chunk_that_is_hard_to_deflate(kind):
+    generator, size = np.random.default_rng(0), CHUNK_FRAMES * 84 * 84
+    pixels = generator.integers(0, 256, size)
+    if kind == "lopsided":  # Unlimited, Huffman's codes for these would be longer than deflate allows.
+        rare = np.repeat(np.arange(20), (1.7 ** np.arange(20)).astype(int) + 1)
+        pixels = generator.permutation(np.concatenate([rare, generator.integers(20, 256, size - len(rare))]))
+    if kind == "every match length":
+        pixels = np.repeat(pixels[:4000], np.arange(4000) % 300 + 1)[:size]
+    frames = pixels.astype(np.uint8).reshape(-1, 84, 84)
+    assert np.array_equal(through_codec([png(frame, 0) for frame in frames]), frames)
+
+
+def test_chunks_are_as_small_as_zlibs_default():
+    frames, codec = moving_frames(CHUNK_FRAMES), FrameCodec()
+    codec.decode([png(frame) for frame in frames])
+    assert len(codec.chunk_of(range(CHUNK_FRAMES))) < 1.15 * len(zlib.compress(frames))
+
+
+@pytest.mark.parametrize(("kind", "case"), unusual_pngs(moving_frames(1)[0]).items(), ids=lambda value: str(value)[:20])
+def test_other_kinds_of_png(kind, case):
+    content, frame = case
+    assert np.array_equal(through_codec([png(frame), content, png(frame)]), [frame] * 3)
+
+
+def test_compiled_code_is_used_without_numba():
+    loading.load_kernels()
+    code = "import sys, trajcache.atari.convert, trajcache.atari.frames as f; f.FrameCodec(); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numba", "tensorflow", "tianshou", "requests", "PIL"} & set(modules)
+
+
+def test_code_is_kept_for_a_read_only_install_and_checked_when_read(tmp_path, monkeypatch):
+    compiled = []
+    monkeypatch.setattr("trajcache.atari.kernels.compiling.compile_kernels", lambda _: compiled.append(1) or b"code")
+    monkeypatch.setattr(loading, "_SOURCES", loading.Path(os.devnull))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    assert [loading._machine_code(None, "key") for _ in range(2)] == [b"code"] * 2
+    (kept,) = (tmp_path / "trajcache").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-1])
+    assert loading._machine_code(None, "key") == b"code"
+    assert len(compiled) == 2
