@@ -1,0 +1,128 @@
+"""The readers under PyTorch."""
+
+import array
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, get_worker_info
+from torch.utils.data._utils.collate import collate, default_collate_fn_map
+
+from trajcache.load.audit import healthy_rows
+from trajcache.load.epoch import Epoch
+from trajcache.load.reader import Batch, PathLike, Reader
+
+Tensors = dict[str, torch.Tensor]
+
+
+class Loader(DataLoader):  # type: ignore[misc]
+    """A `DataLoader` of a reader's batches. Each pass is the next epoch, in which every row comes once.
+
+    `rank` and `ranks` default to those of `torch.distributed`. Other options, such as `num_workers`, are torch's.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+        rank: int | None = None,
+        ranks: int | None = None,
+        **options: Any,
+    ) -> None:
+        is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if ranks is None:
+            ranks = torch.distributed.get_world_size() if is_distributed else 1
+        if rank is None:
+            rank = torch.distributed.get_rank() if is_distributed and ranks > 1 else 0
+        epoch = Epoch(batch_size, shuffle, seed, drop_last=drop_last, rank=rank, ranks=ranks)
+        super().__init__(_Batches(reader, epoch), batch_size=None, **options)
+        self._next_epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass this epoch, as when training resumes."""
+        self._next_epoch = epoch
+
+    def __iter__(self) -> Iterator[Tensors]:
+        self.dataset.epoch_number[()] = self._next_epoch
+        self._next_epoch += 1
+        batches: Iterator[Tensors] = super().__iter__()
+        return batches
+
+
+class _Batches(IterableDataset):  # type: ignore[misc]
+    def __init__(self, reader: Reader, epoch: Epoch) -> None:
+        self._reader, self._epoch = reader, epoch
+        # Shared, because persistent workers keep their first copy of this object.
+        self.epoch_number = torch.zeros((), dtype=torch.int64).share_memory_()
+
+    def __len__(self) -> int:
+        return self._epoch.batch_count(len(self._reader))
+
+    def __iter__(self) -> Iterator[Tensors]:
+        info = get_worker_info()
+        worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        epoch = dataclasses.replace(self._epoch, number=int(self.epoch_number), worker=worker, workers=workers)
+        return map(_tensors, self._reader.serve(epoch))
+
+
+class Samples(Dataset):  # type: ignore[misc]
+    """A reader as a map-style dataset, for samplers and loaders of your own. A batch is still read in one go."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+
+    def __len__(self) -> int:
+        return len(self.reader)
+
+    def __getitem__(self, row: int) -> Tensors:
+        return dict(self.__getitems__([row])[0])
+
+    def __getitems__(self, rows: Sequence[int]) -> "_Gathered":
+        return _Gathered(_tensors(self.reader.read(rows)), len(rows))
+
+
+class _Sample(Tensors):
+    """Tells torch's default collation that it may be looking at a `_Gathered`."""
+
+
+@dataclasses.dataclass
+class _Gathered:
+    """To a `collate_fn` of the user's, a sequence of samples. To the default one, a finished batch."""
+
+    tensors: Tensors
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> _Sample:
+        return _Sample({key: tensor[index] for key, tensor in self.tensors.items()})
+
+    def __iter__(self) -> Iterator[_Sample]:
+        return map(self.__getitem__, range(self.length))
+
+
+def _collate(samples: Any, *, collate_fn_map: Any) -> Any:
+    if isinstance(samples, _Gathered):
+        return samples.tensors
+    return collate([dict(sample) for sample in samples], collate_fn_map=collate_fn_map)
+
+
+default_collate_fn_map[_Sample] = _collate
+
+
+def _tensors(batch: Batch) -> Tensors:
+    return {key: torch.from_numpy(rows) for key, rows in batch.items()}
+
+
+def healthy_subset(dataset: Any, audit: PathLike, *, before: int = 0, after: int = 0) -> Subset:
+    """A dataset that has a LeRobot dataset's rows, without the bad ones. The arguments are those of `healthy_rows`."""
+    rows = healthy_rows(audit, len(dataset), before=before, after=after)
+    # As small as numpy's, but it gives the dataset Python's own integers.
+    return Subset(dataset, array.array("q", rows.astype(np.int64).tobytes()))
