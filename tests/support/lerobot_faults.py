@@ -159,3 +159,7 @@ def garble_a_packet(video, number):
 
 def rows_in(ranges):
     return {row for start, stop in ranges for row in range(start, stop)}
+
+
+def codes(audit, severity="error"):
+    return [finding.code for finding in audit.findings if finding.severity == severity]

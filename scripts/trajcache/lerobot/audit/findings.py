@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Iterable, Sequence
 
 from trajcache.lerobot.audit.report import Finding, Severity
-from trajcache.lerobot.info import DamagedFileError
+from trajcache.lerobot.info import INFO, DamagedFileError
 from trajcache.lerobot.ranges import in_words, merged
 
 
 def sentence(cause: str) -> str:
-    return f"{cause[0].upper()}{cause[1:]}."
+    is_a_key = "_" in cause.partition(" ")[0]
+    return f"{cause[0] if is_a_key else cause[0].upper()}{cause[1:]}."
 
 
 class Findings:
@@ -42,14 +43,10 @@ class Findings:
             finding.rows.extend(map(list, rows))
         return finding
 
-    def add_damage(self, error: DamagedFileError, *, blocks: bool = True) -> Finding:
-        message = sentence(error.cause)
-        return self.add("metadata_unreadable", error.file, message, error.fix, cause=self._cause(error), blocks=blocks)
-
-    @staticmethod
-    def _cause(error: DamagedFileError) -> Hashable:
+    def add_damage(self, error: DamagedFileError) -> None:
         # info.json can be wrong in unrelated ways. Another file that is wrong in many places has one cause.
-        return error.cause if error.file.endswith("info.json") else error.file
+        cause = error.cause if error.file == INFO else error.file
+        self.add("metadata_unreadable", error.file, sentence(error.cause), error.fix, cause=cause, blocks=True)
 
     def finish(self) -> list[Finding]:
         """Errors first."""

@@ -132,6 +132,9 @@ class Layout:
                 f"Its index starts at {first}, not {episode.start}. The loader of v2 does not use it; v3.0's does."
             )
             findings.add("wrong_index", home.file, message, "Number the rows again.", severity="warning", cause="all")
+        if (frame := home.scan.get("first_frame_index", 0)) and length == episode.length:
+            message = f"The frame_index of episode {episode.index} starts at {frame}, not 0."
+            findings.add("wrong_index", home.file, message, "Number its rows from 0.", cause="frame_index", **place)
         if home.file != episode.table and episode.table:
             message = f"Episode {episode.index} is listed in {episode.table}, and is in {home.file}."
             fix = "Correct data/chunk_index and data/file_index: downloads and lerobot's tools go by them."

@@ -40,8 +40,23 @@ class Video:
         self._ticks = _expanded(scan["times"])
         #: When each frame is shown, in seconds.
         self.times = self._ticks.astype(np.float64) * self._numerator / self._denominator
-        self.is_damaged = np.isin(self._ticks, _expanded(scan["damaged"]))
+        #: Whether it has B-frames.
+        self.reorders = any(scan["reorders"])
+        #: The frames that the next one is missing after.
+        self.gaps = np.flatnonzero(np.diff(self.times) > 1.5 / self.rate)
+        is_keyframe = np.isin(self._ticks, _expanded(scan["keyframes"]))
+        self.is_damaged = np.isin(self._ticks, _expanded(scan["damaged"])) | self._may_need_a_dropped_frame(is_keyframe)
         self._is_unreachable = np.isin(self._ticks, _expanded(scan["unreachable"]))
+
+    def _may_need_a_dropped_frame(self, is_keyframe: Mask) -> Mask:
+        """Such a frame decodes without an error, to a wrong picture."""
+        groups = np.cumsum(is_keyframe)
+        if self.reorders:
+            return np.isin(groups, groups[self.gaps])
+        # The group of the latest gap so far.
+        latest = np.full(len(groups), -1)
+        latest[self.gaps + 1] = groups[self.gaps]
+        return np.asarray(np.maximum.accumulate(latest) == groups)
 
     def serve(self, asked: NDArray[np.float64], *, by_pyav: bool = False) -> Served:
         """`asked` is from_timestamp + timestamp. Depth maps are read by PyAV, which takes the nearest frame."""
@@ -70,7 +85,7 @@ class Video:
     def _first_frame_from(self, indices: NDArray[np.float64]) -> NDArray[np.intp]:
         """torchcodec turns an index back into a time, and decodes up to the first frame that is not before it."""
         ticks = np.floor(indices / self.rate * self._denominator / self._numerator + 0.5)
-        return np.searchsorted(self._ticks, np.clip(ticks, -(2**62), 2**62).astype(np.int64))
+        return np.asarray(np.searchsorted(self._ticks, np.clip(ticks, -(2**62), 2**62).astype(np.int64)))
 
 
 def _expanded(runs: list[list[int]]) -> NDArray[np.int64]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from trajcache.lerobot.parquet import batches, open_table
 from trajcache.lerobot.ranges import Ranges, merged
@@ -45,7 +45,7 @@ def _decode(image: Any) -> tuple[int, int, int] | str:
         with Image.open(io.BytesIO(content)) as opened:
             opened.load()
             return opened.height, opened.width, len(opened.getbands())
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         return "its format is not recognised"
     except Exception as error:  # Pillow's readers raise many kinds.
         return str(error).partition(" (")[0][:100] or type(error).__name__

@@ -96,12 +96,10 @@ class _Scan:
         """NaN compares as false here: it has been noted already."""
         steps = np.arange(len(run["episode_index"]))
         result: dict[str, Any] = {"rows": len(steps)}
-        if "index" in run:
-            result["first_index"] = int(_usual(run["index"] - steps))
-            is_off = np.abs(run["index"] - steps - result["first_index"]) > 0
-            self._note("wrong_index", "index", is_off, position)
-        if "frame_index" in run:
-            self._note("wrong_index", "frame_index", np.abs(run["frame_index"] - steps) > 0, position)
+        for name in sorted({"index", "frame_index"}.intersection(run)):
+            first = _usual(run[name] - steps)
+            result[f"first_{name}"] = int(first)
+            self._note("wrong_index", name, np.abs(run[name] - steps - first) > 0, position)
         if "task_index" in run and self._tasks is not None:
             # A task is known if it falls after a range's start and before its stop.
             is_known = np.searchsorted(self._tasks.ravel(), run["task_index"], side="right") % 2 == 1

@@ -1,6 +1,5 @@
 """Decode a stretch of a video, and tell which of its frames the loader can get. No frame is converted to RGB."""
 
-import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -14,8 +13,12 @@ import av
 _OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
 # Left to itself, a decoder conceals damage and serves a wrong picture.
 _STRICT = {"err_detect": "crccheck+explode"}
-# Deblocking reads nothing from the file. HEVC needs it, for the checksums of its pictures where it has them.
-_OPTIONS = {"h264": {**_STRICT, "skip_loop_filter": "all"}}
+_OPTIONS = {
+    # Deblocking reads nothing from the file. HEVC needs it, for the checksums of its pictures where it has them.
+    "h264": {**_STRICT, "skip_loop_filter": "all"},
+    # Has dav1d check the bits that end each tile, which garbage before them almost never leaves right.
+    "libdav1d": {**_STRICT, "strict": "1", "filmgrain": "0"},
+}
 # HEVC forbids runs of zeros, and its decoder rarely notices them.
 _ZEROS = bytes(8)
 _FRAMES_A_REPORT = 100
@@ -42,10 +45,7 @@ def scan_video(path: Path, start: float | None, stop: float | None, progress: Ca
         decoding.run(container.demux(stream) if start is None else _from_keyframe(container, stream, int(first)))
         packets = decoding.packets
         shown = sorted(packet.pts for packet in packets if not packet.is_hidden)
-        # Among the packets that were read ahead, a gap is only what has not been read yet.
-        settled = shown[: bisect.bisect_left(shown, last) + 1]
-        suspects = _around_gaps(packets, settled, 1 / rate / tick, stream.codec_context.has_b_frames)
-        damaged = _spread(packets, decoding.decoded - suspects)
+        damaged = _spread(packets, decoding.decoded)
         times = [pts for pts in shown if first <= pts < last]
         unreachable = [pts for pts in _leading(packets) if first <= pts < last and _overshoots(container, stream, pts)]
         seconds = float(stream.duration * tick) if stream.duration else (container.duration or 0) / av.time_base
@@ -57,6 +57,9 @@ def scan_video(path: Path, start: float | None, stop: float | None, progress: Ca
             "times": _runs(times),
             "damaged": _runs([pts for pts in times if pts in damaged]),
             "unreachable": _runs(sorted(unreachable)),
+            "keyframes": _runs(sorted(p.pts for p in packets if p.is_keyframe and first <= p.pts < last)),
+            "codec": stream.codec_context.name,
+            "reorders": [any(one.pts > other.pts for one, other in itertools.pairwise(packets))],
             "errors": decoding.errors[:1],
             "sizes": sorted(decoding.sizes),
         }
@@ -166,17 +169,6 @@ def _spread(packets: list[_Packet], intact: set[int]) -> set[int]:
                 damaged.add(packet.pts)
         was_spoilt = is_spoilt
     return damaged
-
-
-def _around_gaps(packets: list[_Packet], shown: list[int], step: float, is_reordered: bool) -> set[int]:
-    """Frames that may refer to one that was dropped. They decode without an error, to a wrong picture."""
-    gaps = [(before, after) for before, after in itertools.pairwise(shown) if after - before > 1.5 * step]
-    keyframes = sorted(packet.pts for packet in packets if packet.is_keyframe)
-    suspects = {after for _, after in gaps}.difference(keyframes)
-    if is_reordered:
-        spoilt = {bisect.bisect_right(keyframes, before) for before, _ in gaps}
-        suspects.update(pts for pts in shown if bisect.bisect_right(keyframes, pts) in spoilt)
-    return suspects
 
 
 def _runs(values: list[int]) -> list[list[int]]:

@@ -93,7 +93,15 @@ class TableChecks:
             if name not in declared and (self._info.shares_files or name not in common):
                 message = f"The loader fails on the column {name}, which info.json does not declare for the tables."
                 fix = "Declare it among the features in info.json, or drop it from the tables."
-                self._findings.add("column_undeclared", file, message, fix, cause=name, **self._whole(file))
+                self._findings.add(
+                    "column_undeclared",
+                    file,
+                    message,
+                    fix,
+                    cause=name,
+                    blocks=self._info.shares_files,
+                    **self._whole(file),
+                )
 
     def _check_values(self, file: str, faults: list[Any]) -> None:
         for code, column, detail, rows in faults:
@@ -107,10 +115,12 @@ class TableChecks:
                 is_unused = (code, column) == ("wrong_index", "index")
             severity: Severity = "warning" if is_unused else "error"
             place = self._part(file, rows)
-            self._findings.add(code, file, message, fix, severity=severity, cause=column, **place)
+            # The loader of v3.0 casts each table, even if it is given none of that table's episodes.
+            blocks = code == "wrong_type" and self._info.shares_files
+            self._findings.add(code, file, message, fix, severity=severity, cause=column, blocks=blocks, **place)
 
     def check_images(self, images: dict[str, Scan], tables: dict[str, Scan]) -> None:
-        sizes = collections.defaultdict(set)
+        sizes = collections.defaultdict[str, set[tuple[int, ...]]](set)
         for scan in images.values():
             for camera, outcome, _ in scan.get("images", ()):
                 sizes[camera] |= set() if isinstance(outcome, str) else {tuple(outcome)}

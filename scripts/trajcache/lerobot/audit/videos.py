@@ -102,6 +102,13 @@ class _FileCheck:
                 if (mask & is_asked).any():
                     failing[name].append((use, mask & is_asked))
         self._check_frames(video, scan, failing)
+        if scan["codec"] == "hevc" and video.reorders:
+            message = (
+                "It is HEVC with B-frames. Some builds of torchcodec then return a stale frame after a seek, so that "
+                "sound rows fail, depending on the row read before."
+            )
+            fix = "If `trajcache lerobot-probe` fails, upgrade torchcodec and FFmpeg, or encode with bframes=0."
+            self._add("hevc_reordered", message, fix, [], severity="warning", cause="all")
 
     def _serve(self, video: Video, use: _Use) -> tuple[Served, Mask]:
         asked = use.span.start + use.run.timestamps(self._info.fps)
@@ -135,7 +142,7 @@ class _FileCheck:
                 self._add(code, f"{said}, {clash}.", _RESPAN, self._frames_of(use), listed_in, **_whole([use]))
             elif not claim.is_consistent and use.episode.length == claim.stop - claim.start:
                 message = f"{said}, and its span is from {use.span.start:g} s to {use.span.stop:g} s."
-                place = {"severity": "warning", "episodes": [claim.episode], "cause": self._camera}
+                place: dict[str, Any] = {"severity": "warning", "episodes": [claim.episode], "cause": self._camera}
                 self._add("span_length", message, "Check that its frames keep step with its rows.", [], **place)
         if not self._info.shares_files and claims and claims[0].stop < frames and claims[0].is_consistent:
             message = f"It has {frames} frames for {claims[0].stop} rows."
@@ -201,11 +208,10 @@ class _FileCheck:
     def _diagnose(self, video: Video, scan: Scan, *, is_off_time: bool) -> tuple[str, str]:
         """A file has one finding, under its likeliest cause."""
         present, fps = len(video.times), self._info.fps
-        gaps = np.flatnonzero(np.diff(video.times) > 1.5 / video.rate)
         if present < video.declared_frames and not is_off_time:
             return "video_cut_short", f"the file ends after {present} of its {video.declared_frames} frames"
-        if len(gaps):
-            return "frames_dropped", f"frames are missing after {video.times[gaps[0]]:.3f} s"
+        if len(video.gaps):
+            return "frames_dropped", f"frames are missing after {video.times[video.gaps[0]]:.3f} s"
         if scan["errors"] or (video.is_damaged.any() and not is_off_time):
             cause = scan["errors"][0] if scan["errors"] else "the decoder skips a frame"
             return "video_damaged", f"it is damaged ({cause}), which spoils the frames up to the next keyframe"

@@ -1,5 +1,6 @@
 """The process that scans files. A decoder that crashes or hangs takes only this down."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -39,4 +40,5 @@ class Scanner:
 
 
 if __name__ == "__main__":
+    sys.modules["pandas"] = None  # type: ignore[assignment]  # pyarrow would spend half a second on importing it.
     serve(Scanner())
