@@ -11,3 +11,4 @@ dependencies:
       - h5py==3.7.0
       - opencv-python-headless==4.6.0.66
       - einops==0.4.1
+      - pillow==10.4.0

@@ -29,10 +29,11 @@ def test_files_honour_the_umask(tmp_path):
     assert (tmp_path / "shared" / "file").stat().st_mode & 0o777 == 0o664
 
 
-def test_only_what_a_dead_process_left_is_removed(tmp_path):
+@pytest.mark.parametrize("writer", ["atomic_write", "partial_folder"])
+def test_only_what_a_dead_process_left_is_removed(tmp_path, writer):
     die_writing = (
-        "import os, pathlib, sys; from trajcache.store.atomic import atomic_write\n"
-        "with atomic_write(pathlib.Path(sys.argv[1])): os._exit(0)"
+        f"import os, pathlib, sys; from trajcache.store.atomic import {writer}\n"
+        f"with {writer}(pathlib.Path(sys.argv[1])): os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", die_writing, tmp_path / "dead"], check=True)
     assert len(list(tmp_path.iterdir())) == 1

@@ -2,6 +2,7 @@ import itertools
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -112,8 +113,7 @@ def test_a_failed_build_keeps_the_earlier_cache(cache):
     assert snapshot(cache.sidecar.parent) == before
 
 
-@pytest.mark.parametrize("renames", range(3))
-def test_after_a_crash_at_any_rename_the_files_match_the_sidecar(cache, monkeypatch, renames):
+def crash_at_rename(monkeypatch, renames):
     count, replace = itertools.count(), Path.replace
 
     def crashing(path, target):
@@ -122,6 +122,11 @@ def test_after_a_crash_at_any_rename_the_files_match_the_sidecar(cache, monkeypa
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", crashing)
+
+
+@pytest.mark.parametrize("renames", range(3))
+def test_after_a_crash_at_any_rename_the_files_match_the_sidecar(cache, monkeypatch, renames):
+    crash_at_rename(monkeypatch, renames)
     with pytest.raises(KeyboardInterrupt):
         publish(cache, "two")
     existing = cache.inspect()
@@ -129,3 +134,80 @@ def test_after_a_crash_at_any_rename_the_files_match_the_sidecar(cache, monkeypa
     assert all(path.read_text() == existing.recipe["word"] for path in cache.files if path.exists())
     publish(cache, "three")
     assert cache.inspect() == Existing({"word": "three"}, is_whole=True)
+
+
+def tree_in(folder):
+    return Cache((folder / "tree.zarr",), folder / "tree.provenance.json")
+
+
+def publish_tree(cache, word, manifest=None):
+    with cache.publish_folder({"word": word}, {}, manifest) as folder:
+        (folder / "data").mkdir()
+        (folder / "data" / word).write_text(word)
+
+
+def words_in(cache):
+    return [path.read_text() for path in cache.files[0].glob("data/*")]
+
+
+@pytest.fixture
+def tree(tmp_path):
+    cache = tree_in(tmp_path / "cache")
+    publish_tree(cache, "one")
+    return cache
+
+
+def test_a_folder_is_replaced_whole_when_it_is_committed(tree, tmp_path):
+    for word in ("interrupted", "two"):
+        publish_tree(tree, word, tmp_path / "manifest")
+    assert words_in(tree) == ["one"]
+    tree.commit(tmp_path / "manifest")
+    assert (words_in(tree), tree.inspect()) == (["two"], Existing({"word": "two"}, is_whole=True))
+    assert len(list(tree.sidecar.parent.iterdir())) == 3
+
+
+def test_a_copied_folder_is_still_ours_and_is_hashed_once(tree, tmp_path, monkeypatch):
+    copy = tree_in(Path(shutil.copytree(tree.sidecar.parent, tmp_path / "copy")))
+    assert copy.inspect().is_whole
+    monkeypatch.delattr(hashes, "hash_file")
+    assert copy.inspect().is_whole
+
+
+@pytest.mark.parametrize(
+    "interfere",
+    [
+        lambda file: file.unlink(),
+        lambda file: file.rename(file.with_name("won")),
+        lambda file: (file.unlink(), file.write_text("own"), os.utime(file, (1, 1))),
+        lambda file: file.with_name("a user's").touch(),
+    ],
+)
+def test_a_changed_folder_is_neither_trusted_nor_replaced(tree, interfere):
+    interfere(tree.files[0] / "data/one")
+    before = snapshot(tree.sidecar.parent, "**/*")
+    with pytest.raises(TrajcacheError, match="it was changed or replaced"):
+        publish_tree(tree, "two")
+    assert snapshot(tree.sidecar.parent, "**/*") == before
+
+
+def test_snakemakes_marker_is_no_content_and_leaves_its_date_to_the_folder(tree):
+    marker = tree.files[0] / ".snakemake_timestamp"
+    marker.touch()
+    os.utime(marker, (1000, 1000))
+    assert tree.inspect(read_only=True).is_whole and marker.exists()
+    assert tree.inspect().is_whole and not marker.exists()
+    assert tree.files[0].stat().st_mtime == 1000
+
+
+@pytest.mark.parametrize(("renames", "survivor"), [(0, "one"), (1, "one"), (2, "two")])
+def test_an_interrupt_at_any_rename_leaves_a_good_folder(tree, monkeypatch, renames, survivor):
+    crash_at_rename(monkeypatch, renames)
+    with pytest.raises(KeyboardInterrupt):
+        publish_tree(tree, "two")
+    assert (words_in(tree), tree.inspect().recipe) == ([survivor], {"word": survivor})
+
+
+def test_folders_that_are_published_at_once_do_not_mix(tree):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: publish_tree(tree, str(number)), range(12)))
+    assert words_in(tree) == [tree.inspect().recipe["word"]]

@@ -1,7 +1,9 @@
 """RoboTwin's three layouts, written as RoboTwin writes them."""
 
 import io
+import itertools
 import pickle
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -23,11 +25,11 @@ def picture(rng, size):
     return smooth + rng.integers(0, 3, (*size, 3), np.uint8) + np.array([140, 60, 0], np.uint8)
 
 
-def frame(rng, size=(12, 16), joints=14, points=8, image=None):
+def frame(rng, size=(12, 16), joints=14, points=8):
     """At `REAL_SIZE` with 1024 points, its pickle has 3.4 MB."""
     observation = {}
     for camera in CAMERAS:
-        rgba = np.dstack([picture(rng, size) if image is None else image, np.full(size, 255, np.uint8)])
+        rgba = np.dstack([picture(rng, size), np.full(size, 255, np.uint8)])
         observation[camera] = {
             "intrinsic_cv": rng.random((3, 3), np.float32),
             "extrinsic_cv": rng.random((3, 4), np.float32),
@@ -101,3 +103,16 @@ def write_xpolicylab(folder, episodes, marked=False, sides=("left_", "right_"), 
                 file[f"vision/{name}/colors"] = np.array([jpeg(image, marked) for image in images])
                 file[f"vision/{name}/depths"] = _column(frames[:-1], "observation", camera, "depth")
     return folder
+
+
+def write_real_size_pickles(folder, lengths, head_frames, protocol=4):
+    """The head camera loops over the frames in an npy file. Run this under numpy 1 for a script that needs it."""
+    rng, images = np.random.default_rng(0), itertools.cycle(np.load(head_frames))
+    content = frame(rng, REAL_SIZE, points=1024)
+
+    def frames(length):
+        for _ in range(length):
+            content["observation"]["head_camera"]["rgb"][:] = next(images)
+            yield content | {"joint_action": rng.normal(size=14), "endpose": rng.normal(size=14)}
+
+    return write_pickles(Path(folder), map(frames, lengths), protocol)

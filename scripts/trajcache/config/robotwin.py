@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo, field_validator
 
 from trajcache.config.fields import Count, OutputFolder, Section, UserPath, lower, not_blank
 
@@ -44,6 +44,10 @@ def _camera(typed: str) -> str:
 
 Task = Annotated[str, BeforeValidator(_as_text), AfterValidator(_task)]
 Variant = Annotated[str, BeforeValidator(_as_text), BeforeValidator(not_blank)]
+Variants = Annotated[
+    Annotated[Variant, Tag("text")] | Annotated[dict[Task, Variant], Tag("tasks")],
+    Discriminator(lambda value: "tasks" if isinstance(value, dict) else "text"),
+]
 Cameras = Annotated[
     tuple[Annotated[str, AfterValidator(_camera)], ...],
     BeforeValidator(_words),
@@ -54,7 +58,7 @@ Cameras = Annotated[
 class RobotwinConfig(Section):
     root: UserPath = Path("data")
     tasks: dict[Task, Count] = Field(default_factory=dict)
-    variant: Variant | dict[Task, Variant] | None = None
+    variant: Variants | None = None
     cameras: Cameras | None = None
     depth: bool = False
     point_cloud: bool = False

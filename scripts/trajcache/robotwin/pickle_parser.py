@@ -18,6 +18,8 @@ MAX_OPCODES = 1_000_000
 _WINDOW_BYTES = 4096
 _LONGEST_TEXT = 1024
 _MAX_AXES = 32
+# No builder takes as many.
+_MAX_ARGUMENTS = 6
 
 
 class PickleError(Exception):
@@ -176,7 +178,7 @@ class _Parser:
                     stack.append(items)
                 case "REDUCE":
                     arguments = stack.pop()
-                    stack[-1] = stack[-1](*arguments)
+                    stack[-1] = stack[-1](*arguments[:_MAX_ARGUMENTS])
                 case "BUILD":
                     state = stack.pop()
                     _set_state(stack[-1], state)
