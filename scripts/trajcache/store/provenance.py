@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -85,6 +86,7 @@ class Cache:
         With a `manifest` they wait beside the cache instead, until `commit`. Snakemake deletes a job's outputs when
         the job starts, so all that can fail must be over by then.
         """
+        started = time.monotonic()
         remove_abandoned(self.sidecar.parent)
         with contextlib.ExitStack() as stack:
             files = [stack.enter_context(partial_file(path)) for path in self.files]
@@ -93,7 +95,7 @@ class Cache:
                 sync(file)
                 file.close()
             partials = [Path(file.name) for file in files]
-            self._finish(self._record(recipe, details, partials), partials, manifest)
+            self._finish(self._record(recipe, details, started, partials), partials, manifest)
 
     @contextlib.contextmanager
     def publish_folder(
@@ -101,12 +103,13 @@ class Cache:
     ) -> Iterator[Path]:
         """As `publish`, for a cache whose one path is a folder: yield an empty folder to fill."""
         (path,) = self.files
+        started = time.monotonic()
         remove_abandoned(self.sidecar.parent)
         with partial_folder(path) as partial:
             yield partial
             with ThreadPoolExecutor(_SYNCING_THREADS) as pool:
                 synced = pool.map(_sync_path, [partial / name for name in files_under(partial)])
-                record = self._record(recipe, details, [partial])
+                record = self._record(recipe, details, started, [partial])
                 list(synced)
             with taking_turns(path.parent):
                 self._finish(record, [partial], manifest)
@@ -116,13 +119,17 @@ class Cache:
         with taking_turns(waiting[0].parent) if waiting[0].is_dir() else contextlib.nullcontext():
             self._finish(json.loads(manifest.read_bytes()), waiting, None)
 
-    def _record(self, recipe: Recipe, details: Mapping[str, Any], partials: Sequence[Path]) -> dict[str, Any]:
+    def _record(
+        self, recipe: Recipe, details: Mapping[str, Any], started: float, partials: Sequence[Path]
+    ) -> dict[str, Any]:
         return {
             "trajcache_sidecar": SIDECAR_FORMAT,
             "trajcache": __version__,
             "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "recipe": recipe,
             **details,
+            # `details` has the time of any work that was done before the files were opened.
+            "seconds": round(details.get("seconds", 0) + time.monotonic() - started, 2),
             "files": {
                 path.name: {"bytes": size_of(new), "xxh3_128": hash_folder(new) if new.is_dir() else hash_file(new)}
                 for path, new in zip(self.files, partials, strict=True)
