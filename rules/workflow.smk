@@ -10,6 +10,7 @@ include: "ogbench.smk"
 include: "atari.smk"
 include: "robotwin.smk"
 include: "lerobot.smk"
+include: "convert.smk"
 
 
 default_targets = ogbench.caches(10)

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from trajcache.config.atari import AtariConfig
+from trajcache.config.convert import ConvertConfig
 from trajcache.config.fields import OutputFolder, Section, UnknownKeyError
 from trajcache.config.lerobot import LerobotConfig
 from trajcache.config.ogbench import OgbenchConfig
@@ -20,6 +21,7 @@ class Config(Section):
     atari: AtariConfig = Field(default_factory=AtariConfig)
     robotwin: RobotwinConfig = Field(default_factory=RobotwinConfig)
     lerobot: LerobotConfig = Field(default_factory=LerobotConfig)
+    convert: ConvertConfig = Field(default_factory=ConvertConfig)
 
     @property
     def ogbench_dir(self) -> Path:
@@ -36,6 +38,10 @@ class Config(Section):
     @property
     def lerobot_dir(self) -> Path:
         return self.lerobot.out_dir or self.cache_dir / "lerobot"
+
+    @property
+    def convert_dir(self) -> Path:
+        return self.convert.out_dir or self.cache_dir / "converted"
 
     @property
     def downloads_dir(self) -> Path:

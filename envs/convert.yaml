@@ -1,0 +1,17 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - av==19.1.0
+      - h5py==3.16.0
+      - numcodecs==0.18.0
+      - numpy==2.5.5
+      - opencv-python-headless==5.1.0.95
+      - pillow==13.0.0
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - tqdm==4.70.2
+      - xxhash==4.1.0
+      - zarr==3.5.0

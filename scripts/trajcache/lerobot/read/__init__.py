@@ -1,0 +1,1 @@
+"""Read a LeRobot dataset, of any version, as episodes."""

@@ -1,0 +1,50 @@
+"""The pixels that lerobot's loader serves, from a video or from an image in a table."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from PIL import Image
+
+from trajcache.episode import Rows
+
+# A playlist under a video's name could otherwise name any other file.
+_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
+# The loader's tolerance, with room for rounding.
+_TOLERANCE_SECONDS = 1.01e-4
+
+
+def image_pixels(stored: dict[str, Any]) -> Rows:
+    with Image.open(io.BytesIO(stored["bytes"])) as image:
+        return np.atleast_3d(np.asarray(image))
+
+
+def video_pixels(path: Path, times: Rows) -> Iterator[tuple[int, Rows]]:
+    """Yield each position in `times`, which are seconds, with its frame. Raises ValueError if it has none."""
+    with av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="ignore") as container:
+        stream, reformatter = container.streams.best("video"), VideoReformatter()
+        assert isinstance(stream, av.VideoStream)
+        stream.codec_context.thread_count = 1
+        frames = _from(container, stream, times.min())
+        frame = next(frames, None)
+        for row in times.argsort().tolist():
+            while frame is not None and frame.time < times[row] - _TOLERANCE_SECONDS:
+                frame = next(frames, None)
+            if frame is None or frame.time > times[row] + _TOLERANCE_SECONDS:
+                raise ValueError(f"it has no frame at {times[row]:.4f} s")
+            yield row, reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+
+
+def _from(container: Any, stream: Any, seconds: float) -> Iterator[Any]:
+    """The frames from one at or before `seconds`. Where frames are reordered, a seek can land after its target."""
+    for earlier in (0, 1, seconds):
+        container.seek(max(round((seconds - earlier) / stream.time_base), 0), stream=stream)
+        frames = container.decode(stream)
+        if (first := next(frames, None)) is not None and first.time <= seconds + _TOLERANCE_SECONDS:
+            yield first
+            yield from frames
+            return

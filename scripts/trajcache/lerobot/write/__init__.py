@@ -1,0 +1,1 @@
+"""Write episodes as a LeRobot v3.0 dataset."""

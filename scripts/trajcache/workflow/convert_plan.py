@@ -1,0 +1,80 @@
+"""The paths, input functions and resources of rules/convert.smk."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient
+
+from trajcache.convert.conversion import MAX_THREADS, Conversion
+from trajcache.convert.names import NAME_PATTERN, conversion_named, split_name
+from trajcache.lerobot.targets import audit_cache
+from trajcache.ogbench.estimates import pixel_workload
+from trajcache.ogbench.names import PixelName, array_cache
+from trajcache.ogbench.targets import find_source
+from trajcache.workflow.planner import Planner, stopping_on_errors
+from trajcache.workflow.source_plan import SourcePlan
+
+_NAME = "{conversion}"
+# Planning opens no episode, so these are for each source's usual data. A zarr store is far larger than a video.
+_OUTPUT_FOR_AN_INPUT_BYTE = {"robotwin": 0.5, "ogbench": 0.4, "lerobot": 50}
+_BYTES_A_FILE = 40_000_000
+# With room to spare, on one core.
+_INPUT_BYTES_A_MINUTE = {"robotwin": 40_000_000, "ogbench": 200_000_000, "lerobot": 5_000_000}
+_ENCODER_MEGABYTES = 400
+_FRAME_BYTES = 1280 * 720 * 3
+
+
+class ConvertPlan(SourcePlan):
+    def __init__(self, planner: Planner) -> None:
+        super().__init__(planner, "convert", planner.config.convert_dir)
+        # Jobs also need to know where the sources are.
+        sections: Any = dict.fromkeys(("cache_dir", "convert", "robotwin", "lerobot"), True) | {"ogbench": {"out_dir"}}
+        self._settings = json.dumps(self._config.model_dump(mode="json", include=sections, exclude_defaults=True))
+        self._conversion = functools.cache(self._conversion_named)
+        self.wildcards = {"conversion": NAME_PATTERN}
+        self.output = str(self._config.convert_dir / _NAME)
+        self.manifest = str(self._manifest(_NAME))
+        self.threads = min(planner.all_cores(), MAX_THREADS)
+
+    def wanted(self, wildcards: Any) -> str:
+        """Snakemake asks for the last job's input only if its output is wanted, so the output is planned then."""
+        name = wildcards.conversion
+        if self._is_undecided(name):
+            with stopping_on_errors():
+                self._planner.request(self._conversion(name), self._manifest(name))
+                if not self._conversion(name).is_current(read_only=True):
+                    size = int(self._input_bytes(name) * _OUTPUT_FOR_AN_INPUT_BYTE[split_name(name)[0]])
+                    self._planner.expect(self._config.convert_dir, size, 10 + size // _BYTES_A_FILE)
+        return str(self._manifest(name))
+
+    def sources(self, wildcards: Any) -> list[Any]:
+        """What other rules make. A user's own data is no input: the sidecar, not a date, tells if it has changed."""
+        source, stem = split_name(wildcards.conversion)
+        if source == "ogbench":
+            return list(map(str, array_cache(self._config.ogbench_dir, stem).files))
+        return [ancient(str(audit_cache(self._config.lerobot_dir, stem)))] if source == "lerobot" else []
+
+    def memory_mb(self, wildcards: Any, threads: int, attempt: int) -> int:
+        """Each thread holds an encoder, or else a chunk and up to as much again while it is compressed."""
+        is_zarr = split_name(wildcards.conversion)[0] == "lerobot"
+        chunks = 2 * self._config.convert.lerobot.chunk_length * _FRAME_BYTES // 10**6
+        return attempt * (1000 + threads * (100 + chunks if is_zarr else _ENCODER_MEGABYTES))
+
+    def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
+        rate = _INPUT_BYTES_A_MINUTE[split_name(wildcards.conversion)[0]] * min(threads, 4)
+        with stopping_on_errors():
+            return attempt * (10 + self._input_bytes(wildcards.conversion) // rate)
+
+    def _input_bytes(self, name: str) -> int:
+        source, stem = split_name(name)
+        if (size := self._conversion(name).input_bytes()) or source != "ogbench":
+            return size
+        return 2 * pixel_workload(self._config, find_source(self._config), PixelName.from_stem(stem)).frame_bytes
+
+    def _conversion_named(self, name: str) -> Conversion:
+        return conversion_named(self._config, name)
+
+    def _manifest(self, name: str) -> Path:
+        return self._work / "convert" / name / "manifest.json"
