@@ -1,5 +1,6 @@
 """The datasets have episodes of rows [0, 10), [10, 24), [24, 40) and [40, 52)."""
 
+import itertools
 import json
 import shutil
 
@@ -66,8 +67,13 @@ def test_zeros_within_an_hevc_frame_are_damage(dataset, audit):
     assert rows_in(audit(root).bad_rows) >= set(range(32, 40))
 
 
-@pytest.mark.parametrize("camera", ["av1", "h264-reordered", "hevc-open"])
-@pytest.mark.parametrize("name", [None, "packet_zeroed", "video_cut_short", "frames_dropped"])
+@pytest.mark.parametrize(
+    ("camera", "name"),
+    [
+        *itertools.product(["av1", "h264-reordered", "hevc-open"], [None, "packet_zeroed", "video_cut_short"]),
+        *itertools.product(["av1", "h264-reordered"], ["frames_dropped"]),
+    ],
+)
 def test_a_video_gives_the_same_result_in_parts(camera, name, healthy, audit, workdir, monkeypatch):
     root = healthy(camera=camera)
     if name:

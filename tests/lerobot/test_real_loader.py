@@ -48,6 +48,8 @@ def test_every_fault_in_a_dataset_that_lerobot_wrote(healthy, audit, workdir):
     reordered = copy_dataset(healthy(camera="h264-reordered"), workdir / "reordered/robot")
     cases |= damaged_copies(reordered, ["packet_zeroed", "video_cut_short", "frames_dropped"], audit)
     garble_a_packet(copy_dataset(source, root := workdir / "garbled") / f"videos/{CAMERA}/chunk-000/file-001.mp4", 8)
+    open_gops = healthy(camera="hevc-open")
+    cases["reordered, in open GOPs"] = open_gops, open_gops, audit(open_gops)
     assert_agreement(cases | {"garbled": (source, root, audit(root))})
 
 

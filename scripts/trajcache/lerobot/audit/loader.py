@@ -34,7 +34,9 @@ class Served:
 
 
 class Video:
-    def __init__(self, scan: dict[str, Any]) -> None:
+    def __init__(self, scan: dict[str, Any], *, by_pyav: bool = False) -> None:
+        """Depth maps are read `by_pyav`, which takes the nearest frame, and all else by torchcodec."""
+        self.by_pyav = by_pyav
         self.rate, self.declared_frames = float(scan["rate"]), int(scan["count"])
         self._numerator, self._denominator = scan["tick"]
         self._ticks = _expanded(scan["times"])
@@ -46,7 +48,9 @@ class Video:
         self.gaps = np.flatnonzero(np.diff(self.times) > 1.5 / self.rate)
         is_keyframe = np.isin(self._ticks, _expanded(scan["keyframes"]))
         self.is_damaged = np.isin(self._ticks, _expanded(scan["damaged"])) | self._may_need_a_dropped_frame(is_keyframe)
-        self._is_unreachable = np.isin(self._ticks, _expanded(scan["unreachable"]))
+        self._is_unreachable = np.isin(
+            self._ticks, _expanded(scan["unreachable_by_pyav" if by_pyav else "unreachable"])
+        )
 
     def _may_need_a_dropped_frame(self, is_keyframe: Mask) -> Mask:
         """Such a frame decodes without an error, to a wrong picture."""
@@ -58,10 +62,10 @@ class Video:
         latest[self.gaps + 1] = groups[self.gaps]
         return np.asarray(np.maximum.accumulate(latest) == groups)
 
-    def serve(self, asked: NDArray[np.float64], *, by_pyav: bool = False) -> Served:
-        """`asked` is from_timestamp + timestamp. Depth maps are read by PyAV, which takes the nearest frame."""
+    def serve(self, asked: NDArray[np.float64]) -> Served:
+        """`asked` is from_timestamp + timestamp."""
         last = len(self.times) - 1
-        if by_pyav:
+        if self.by_pyav:
             found = np.searchsorted(self.times, asked - TOLERANCE)
             is_past, is_skipped = found > last, np.zeros(len(asked), bool)
         else:
@@ -73,7 +77,7 @@ class Video:
             is_skipped = (indices > 0) & (found - self._first_frame_from(indices - 1) > 1)
         found = np.minimum(found, last)
         # Since 0.11 torchcodec counts indices from the first frame's time, and before that from 0.
-        starts_late = not by_pyav and abs(self.times[0]) > TOLERANCE
+        starts_late = not self.by_pyav and abs(self.times[0]) > TOLERANCE
         is_off = ~is_past & (~(np.abs(asked - self.times[found]) <= TOLERANCE) | is_skipped | starts_late)
         is_damaged = ~is_past & ~is_off & self.is_damaged[found]
         is_unreachable = ~is_past & ~is_off & ~is_damaged & self._is_unreachable[found]

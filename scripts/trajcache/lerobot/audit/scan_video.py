@@ -57,6 +57,8 @@ def scan_video(path: Path, start: float | None, stop: float | None, progress: Ca
             "times": _runs(times),
             "damaged": _runs([pts for pts in times if pts in damaged]),
             "unreachable": _runs(sorted(unreachable)),
+            # With PyAV, lerobot seeks to one tick earlier.
+            "unreachable_by_pyav": _runs(sorted(p for p in unreachable if _overshoots(container, stream, p, early=1))),
             "keyframes": _runs(sorted(p.pts for p in packets if p.is_keyframe and first <= p.pts < last)),
             "codec": stream.codec_context.name,
             "reorders": [any(one.pts > other.pts for one, other in itertools.pairwise(packets))],
@@ -137,9 +139,9 @@ def _from_keyframe(container: Any, stream: Any, pts: int) -> Iterator[Any]:
         back *= 8
 
 
-def _overshoots(container: Any, stream: Any, pts: int) -> bool:
+def _overshoots(container: Any, stream: Any, pts: int, early: int = 0) -> bool:
     try:
-        container.seek(pts, stream=stream)
+        container.seek(pts - early, stream=stream)
         return bool((next(container.demux(stream)).pts or 0) > pts)
     except av.FFmpegError:
         return True

@@ -22,7 +22,17 @@ Scan = dict[str, Any]
 # A part costs the opening of its file, and the decoding of a GOP's start.
 _MIN_PART_BYTES = 400_000
 _MAX_PART_FRAMES = 100_000
-_JOINED = ("times", "damaged", "unreachable", "keyframes", "reorders", "errors", "sizes", "images")
+_JOINED = (
+    "times",
+    "damaged",
+    "unreachable",
+    "unreachable_by_pyav",
+    "keyframes",
+    "reorders",
+    "errors",
+    "sizes",
+    "images",
+)
 _AFTER_A_CRASH = "Audit again. If it happens again on this file, the loader is likely to do the same: replace the file."
 
 

@@ -91,7 +91,7 @@ class _FileCheck:
             cause = scan["fix"] if "lfs" in scan["fix"] else self._file
             self._add(code, sentence(scan["failure"]), scan["fix"], [], cause=cause, **_whole(uses))
             return
-        video = Video(scan)
+        video = Video(scan, by_pyav=self._info.shares_files and self._feature is not None and self._feature.is_depth)
         self._check_size(scan["sizes"], uses, is_uniform)
         # The rows of a table that cannot be read are unknown, and are bad already.
         placed = [use for use in self._well_placed(video, uses) if use.run.scan]
@@ -102,7 +102,7 @@ class _FileCheck:
                 if (mask & is_asked).any():
                     failing[name].append((use, mask & is_asked))
         self._check_frames(video, scan, failing)
-        if scan["codec"] == "hevc" and video.reorders:
+        if scan["codec"] == "hevc" and video.reorders and not video.by_pyav:
             message = (
                 "It is HEVC with B-frames. Some builds of torchcodec then return a stale frame after a seek, so that "
                 "sound rows fail, depending on the row read before."
@@ -113,8 +113,7 @@ class _FileCheck:
     def _serve(self, video: Video, use: _Use) -> tuple[Served, Mask]:
         asked = use.span.start + use.run.timestamps(self._info.fps)
         is_asked = np.isfinite(asked)
-        by_pyav = self._info.shares_files and self._feature is not None and self._feature.is_depth
-        return video.serve(np.clip(np.where(is_asked, asked, 0), -1e12, 1e12), by_pyav=by_pyav), is_asked
+        return video.serve(np.clip(np.where(is_asked, asked, 0), -1e12, 1e12)), is_asked
 
     def _check_size(self, sizes: list[list[int]], uses: list[_Use], is_uniform: bool) -> None:
         if self._feature and (wrong := [size for size in sizes if not has_size(self._feature, *size)]):
@@ -194,6 +193,7 @@ class _FileCheck:
             frames, place = self._place(failing["is_unreachable"])
             message = f"A seek to its {in_words(frames, 'frame')} lands on the keyframe after: the GOP is open."
             fix = "Encode the videos with closed GOPs (for x265, open-gop=0), or as AV1 or H.264."
+            fix += "" if scan["unreachable_by_pyav"] else ' Or train with video_backend="pyav", which reaches them.'
             self._add("video_open_gop", message, fix, frames, cause=self._camera, **place)
         frames, place = self._place([*failing["is_past_the_end"], *failing["is_off_time"], *failing["is_damaged"]])
         if frames:
