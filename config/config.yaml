@@ -8,3 +8,16 @@ ogbench:
   renderer: env
   python: null
   require_gpu: null
+
+atari:
+  url: https://storage.googleapis.com/rl_unplugged/atari # or a local folder that holds {Game}/run_...
+  games: [Pong] # names, or tuning, testing or all
+  runs: [1]
+  shards: [0]
+
+robotwin:
+  root: data
+  tasks: {} # such as {beat_block_hammer: 50}
+
+lerobot:
+  datasets: {} # such as {my_robot: {path: /data/my_robot}}
