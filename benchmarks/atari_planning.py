@@ -2,7 +2,7 @@
 
     python benchmarks/atari_planning.py
 
-The built files are stand-ins of a few bytes with real sidecars. A plan reads no HDF5 file, so their size does not count.
+The built files are stand-ins of a few bytes with real sidecars. A plan reads no HDF5 file, whatever its size.
 """
 
 import contextlib
