@@ -30,6 +30,7 @@ def replay_buffer(reader: AtariTransitions | OgbenchSamples, *, seed: int = 0) -
     rows = np.arange(len(buffer))
     states = ReplayBuffer.from_data(**buffer._meta, **{key: buffer.get(rows, key) for key in _OBSERVATIONS})
     states._random_state.seed(seed)
+    states.last_index = buffer.last_index  # from_data leaves it at 0, where n-step returns would then stop.
     return states
 
 

@@ -2,7 +2,8 @@
 
 import array
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterator, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,34 +84,47 @@ class Samples(Dataset):  # type: ignore[misc]
     def __getitem__(self, row: int) -> Tensors:
         return dict(self.__getitems__([row])[0])
 
-    def __getitems__(self, rows: Sequence[int]) -> "_Gathered":
-        return _Gathered(_tensors(self.reader.read(rows)), len(rows))
+    def __getitems__(self, rows: Sequence[int]) -> list["_Sample"]:
+        batch = _tensors(self.reader.read(rows))
+        return [_Sample(batch, place) for place in range(len(rows))]
 
 
-class _Sample(Tensors):
-    """Tells torch's default collation that it may be looking at a `_Gathered`."""
+class _Sample(MutableMapping[str, Any]):
+    """A row of a batch, cut out only if someone looks at it. Otherwise torch's default collation returns the batch."""
 
+    def __init__(self, batch: Tensors, place: int) -> None:
+        self.batch, self.place = batch, place
 
-@dataclasses.dataclass
-class _Gathered:
-    """To a `collate_fn` of the user's, a sequence of samples. To the default one, a finished batch."""
+    @functools.cached_property
+    def _values(self) -> dict[str, Any]:
+        return {key: tensor[self.place] for key, tensor in self.batch.items()}
 
-    tensors: Tensors
-    length: int
+    def is_untouched(self) -> bool:
+        return "_values" not in vars(self)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._values[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
 
     def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, index: int) -> _Sample:
-        return _Sample({key: tensor[index] for key, tensor in self.tensors.items()})
-
-    def __iter__(self) -> Iterator[_Sample]:
-        return map(self.__getitem__, range(self.length))
+        return len(self._values)
 
 
-def _collate(samples: Any, *, collate_fn_map: Any) -> Any:
-    if isinstance(samples, _Gathered):
-        return samples.tensors
+def _collate(samples: Sequence[Any], *, collate_fn_map: Any) -> Any:
+    batch = samples[0].batch
+    if all(len(tensor) == len(samples) for tensor in batch.values()) and all(
+        isinstance(sample, _Sample) and sample.batch is batch and sample.place == place and sample.is_untouched()
+        for place, sample in enumerate(samples)
+    ):
+        return batch
     return collate([dict(sample) for sample in samples], collate_fn_map=collate_fn_map)
 
 

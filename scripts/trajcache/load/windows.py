@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from trajcache.errors import TrajcacheError
 from trajcache.load.epoch import Rows, require_whole, thread_count
 from trajcache.load.memory import Recycler
 from trajcache.load.reader import Batch, PathLike, Reader, Stamp, checked_rows, chosen_keys, damaged, existing
@@ -56,9 +57,8 @@ class Windows(Reader):
 
         starts = np.append(0, ends)[:-1]
         if episodes is not None:
-            chosen = np.asarray(episodes)
-            chosen = np.arange(len(ends))[chosen] if chosen.dtype == bool else checked_rows(chosen, len(ends))
-            starts, ends = starts[np.unique(chosen)], ends[np.unique(chosen)]
+            chosen = self._chosen_episodes(np.asarray(episodes), len(ends))
+            starts, ends = starts[chosen], ends[chosen]
         before, after = min(pad_before, length - 1), min(pad_after, length - 1)
         counts = np.where(ends > starts, np.maximum(ends - starts - length + before + after + 1, 0), 0)
         self._starts, self._ends, self._window_ends = starts, ends, np.cumsum(counts)
@@ -85,6 +85,12 @@ class Windows(Reader):
         if (np.diff(ends, prepend=0) < 0).any() or any(a.shape[0] != ends.max(initial=0) for a in arrays.values()):
             raise damaged(self.path, "episode_ends does not fit the arrays")
         return arrays, ends
+
+    def _chosen_episodes(self, episodes: NDArray[Any], count: int) -> Rows:
+        try:
+            return np.unique(np.arange(count)[episodes] if episodes.dtype == bool else checked_rows(episodes, count))
+        except (IndexError, TypeError):
+            raise TrajcacheError(f"{self.path}: has {count} episodes. Give their numbers, or a mask.") from None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_of_process": None}
