@@ -1,5 +1,6 @@
 import sys
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -131,6 +132,7 @@ def test_a_model_that_changed_is_still_drawn_right(renderer, env, states, field)
         assert_plain(renderer, env, states[:1])
     finally:
         values[:] = original
+        mujoco.mj_forward(env.model, env.data)
 
 
 def test_the_first_frame_and_a_sparse_sample_are_checked(renderer, states, monkeypatch):

@@ -43,7 +43,7 @@ def test_fast_rendering_on_the_cpu_asks_for_no_gpu(snakemake, settings, has_gpu)
     output = snakemake(
         "cache/pix_b0010_frames.npy", "-n", "--set-resources", "render_pixels:gpu=1 if input.gpu else None"
     )
-    assert re.findall(r"gpu=\w+", output) == ["gpu=1"] * has_gpu
+    assert re.findall(r", (gpu=\w+)", output) == ["gpu=1"] * has_gpu
 
 
 @pytest.mark.slow
