@@ -11,6 +11,7 @@ include: "atari.smk"
 include: "robotwin.smk"
 include: "lerobot.smk"
 include: "convert.smk"
+include: "report.smk"
 
 
 default_targets = ogbench.caches(10)

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from trajcache import __version__
-from trajcache.cli import atari, check, convert, lerobot, ogbench, robotwin, workspace
+from trajcache.cli import atari, check, convert, lerobot, ogbench, report, robotwin, workspace
 from trajcache.console import reporting
 
 
@@ -14,7 +14,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"trajcache {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (ogbench, atari, robotwin, lerobot, convert, check, workspace):
+    for group in (ogbench, atari, robotwin, lerobot, convert, check, report, workspace):
         group.add_commands(commands)
     return parser
 
