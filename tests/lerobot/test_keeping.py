@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support.lerobot_datasets import CAMERA, overwrite, packets_of
-from support.lerobot_faults import FAULTS, codes
+from support.environments import run_in
+from support.lerobot_datasets import CAMERA, copy_dataset, overwrite, packets_of
+from support.lerobot_faults import FAULTS, codes, garble_a_packet
 from trajcache.config import load_config
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.audit import scans
@@ -24,6 +25,9 @@ def test_only_a_changed_file_is_scanned_again(dataset, healthy, audit):
     assert audit(root).ok
     assert len(audit.tasks) == 4
     assert audit(root).ok and audit.tasks == []
+    Path("moved").mkdir()
+    root = root.rename(root.parent / "moved" / root.name)
+    assert audit(root).dataset["path"] == str(root) and audit.tasks == []
     dates = (root / VIDEO).stat()
     position, size = packets_of(root / VIDEO)[8]
     overwrite(root / VIDEO, position, bytes(size))
@@ -99,3 +103,26 @@ def test_the_command_fails_on_an_error_and_needs_no_torch(healthy, workdir, traj
     assert "av" in imported and not imported & {"torch", "lerobot", "pandas.core"}
     result = trajcache("lerobot-audit", "--dataset-path", healthy(), "--json", "--out=a.json")
     assert (result.returncode, json.loads(result.stdout)) == (0, json.loads(Path("a.json").read_text()))
+
+
+@pytest.mark.slow
+def test_the_rules_own_environment_finds_the_same(healthy, audit, workdir):
+    """It has later versions of PyAV and numpy than Python 3.11 gets."""
+    roots = [healthy(camera="image"), healthy(camera="hevc-open")]
+    for name in ("packet_zeroed", "video_cut_short", "frames_dropped", "parquet_without_footer", "nan_action"):
+        FAULTS[name].copy(healthy(camera="h264-reordered"), workdir / name)
+        roots.append(workdir / name)
+    roots.append(copy_dataset(healthy(camera="av1"), workdir / "garbled"))
+    garble_a_packet(roots[-1] / VIDEO, 8)
+    content = (roots[-1] / VIDEO).read_bytes()
+    (roots[-1] / VIDEO).write_bytes(content.replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    code = """
+import sys
+from trajcache.lerobot.audit.build import audit_dataset
+for root in sys.argv[1:]:
+    audit = audit_dataset(root, cache_dir="theirs", workers=1)
+    print([finding.code for finding in audit.findings], audit.bad_rows)
+"""
+    expected = [f"{[finding.code for finding in result.findings]} {result.bad_rows}" for result in map(audit, roots)]
+    assert run_in("lerobot-audit", code, *roots).splitlines() == expected
+    assert expected[-1] == "['video_damaged'] [[32, 34]]"

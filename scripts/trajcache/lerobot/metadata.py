@@ -98,9 +98,9 @@ def read_lines(root: Path, file: str, on_damage: OnDamage = _refuse) -> Iterator
 
 def whole_number(entry: dict[str, Any], key: str) -> int:
     value = entry[key]
-    if not isinstance(value, int) or abs(value) > _MAX_INDEX:
+    if not isinstance(value, int | float) or not abs(value) <= _MAX_INDEX or value != int(value):
         raise ValueError(f"{key} must be a whole number, not {value!r:.40}")
-    return value
+    return int(value)
 
 
 def _seconds(entry: dict[str, Any], key: str) -> float:

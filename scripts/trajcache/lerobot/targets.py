@@ -166,7 +166,8 @@ def audit_target(config: Config, name: str, out: PathLike | None = None) -> Targ
     (path,) = cache.files
     gate = gate_cache(path.parent, path.name.removesuffix(_AUDIT_SUFFIX)) if path.name.endswith(_AUDIT_SUFFIX) else None
     recap = dataset.model_dump(mode="json", exclude={"path", "probe"}, exclude_defaults=True)
-    return Target(cache, dataset, {"kind": "lerobot-audit", "format": AUDIT_FORMAT, **recap}, gate=gate)
+    settings = {"kind": "lerobot-audit", "format": AUDIT_FORMAT, "path": str(dataset.path.resolve()), **recap}
+    return Target(cache, dataset, settings, gate=gate)
 
 
 def returns_target(config: Config, name: str, out: PathLike | None = None) -> Target:

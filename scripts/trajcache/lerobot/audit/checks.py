@@ -23,7 +23,7 @@ def run_checks(dataset: LerobotDataset, config: Config, workers: int | None, for
     """Also tells whether the result will last: it will not if a worker was lost, or a disk failed."""
     findings, damaged = Findings(), set()
     about: dict[str, Any] = {
-        "path": str(dataset.path.absolute()),
+        "path": str(dataset.path.resolve()),
         "version": None,
         "rows": 0,
         "episodes": 0,

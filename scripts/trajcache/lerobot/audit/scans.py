@@ -43,6 +43,7 @@ class _File:
     #: As the metadata has it. It only steers the sharing of work.
     frames: int
     size: int = 0
+    inode: int = 0
     key: list[Any] = field(default_factory=list)
     parts: dict[int, Scan] = field(default_factory=dict)
 
@@ -58,13 +59,14 @@ class Scanning:
     def run(self, wanted: dict[tuple[str, str], int]) -> Iterator[tuple[str, str, Scan]]:
         """`wanted` has the expected number of frames for each kind of scan and file. Yields kind, file and scan."""
         setup = self._setup()
-        settings = hashlib.sha256(json.dumps(setup).encode()).hexdigest()
+        settings = hashlib.sha256(json.dumps({**setup, "root": None}).encode()).hexdigest()
         pending = {}
         for (kind, name), frames in wanted.items():
             file = _File(kind, name, max(frames, 0))
             with contextlib.suppress(OSError, ValueError):
                 status = (self.metadata.root / name).stat()
-                file.size, file.key = status.st_size, [AUDIT_FORMAT, *stamp(status), kind != "video" and settings]
+                file.size, file.inode = status.st_size, status.st_ino
+                file.key = [AUDIT_FORMAT, *stamp(status), kind != "video" and settings]
             if (kept := self._kept(file)) is None:
                 pending[kind, name] = file
             else:
@@ -105,7 +107,8 @@ class Scanning:
                     yield file.kind, file.name, scan
 
     def _piece(self, file: _File) -> Path:
-        name = hashlib.sha256(repr((file.kind, str(self.metadata.root.absolute()), file.name)).encode()).hexdigest()
+        """Not named by the dataset's folder, so that it still serves when that is moved."""
+        name = hashlib.sha256(repr((file.kind, file.inode, file.name)).encode()).hexdigest()
         return self.pieces / f"{name[:32]}.json"
 
     def _kept(self, file: _File) -> Scan | None:

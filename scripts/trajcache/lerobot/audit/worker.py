@@ -7,6 +7,8 @@ from typing import Any
 from trajcache.lerobot.info import DamagedFileError, reading
 from trajcache.workers import Message, OnProgress, serve
 
+_NOT_THE_FILES = (MemoryError, ImportError, AttributeError, TypeError)
+
 
 class Scanner:
     """Imports only what its tasks need: a worker that decodes video does not wait for pyarrow."""
@@ -33,9 +35,9 @@ class Scanner:
             with reading(self._root, task["file"]) as path:
                 return scan(path, *arguments, progress)
         except DamagedFileError as error:
-            # A disk or a network that fails, or too little memory, says nothing lasting about the file.
+            # A disk that fails, too little memory or an unsuitable library says nothing lasting about the file.
             cause = error.__cause__
-            is_passing = isinstance(cause, MemoryError) or (isinstance(cause, OSError) and cause.errno is not None)
+            is_passing = isinstance(cause, _NOT_THE_FILES) or (isinstance(cause, OSError) and cause.errno is not None)
             return {"failure": error.cause, "fix": error.fix, "is_passing": is_passing}
 
 
