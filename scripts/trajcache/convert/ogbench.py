@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from trajcache.store.provenance import Cache, Recipe
 logger = logging.getLogger(__name__)
 
 _FEATURES = {"state": "observation.state", "frames": "observation.images.main", "goals": "observation.images.goal"}
+_WHICH_FILE = "Give one such as cache/pix_b0010_frames.npy, which has _goals.npy and _meta.npz beside it."
 _STEPS_A_SECOND = {"humanoidmaze": 40, "antmaze": 10, "pointmaze": 10}
 _MANIPULATION_STEPS_A_SECOND = 20
 
@@ -41,14 +43,13 @@ def ogbench_to_lerobot(
     config = load_config({"convert": {"ogbench": {"codec": codec, "fps": fps, "prompt": prompt}}})
     file = conversion.user_path(path).absolute()
     stem, folder = re.sub(r"(_frames\.npy|_goals\.npy|_meta\.npz)$", "", file.name), file.parent
+    if stem == file.name:
+        raise TrajcacheError(f"{os.fspath(path)!r}: is no file of a pixel cache. {_WHICH_FILE}")
     if folder.name and str(Variant.parse(folder.name)) == folder.name:  # Variants of one budget go side by side.
         stem, folder = f"{folder.name}/{stem}", folder.parent
     chosen = OgbenchConversion.of(config, folder, stem, out)
     if missing := [part for part in chosen.pixels.files if not part.is_file()]:
-        raise TrajcacheError(
-            f"{path}: is no file of a whole pixel cache: there is no {missing[0].name}. Give a file such as "
-            "cache/pix_b0010_frames.npy, which has _goals.npy and _meta.npz beside it."
-        )
+        raise TrajcacheError(f"{missing[0]}: there is no such file. {_WHICH_FILE}")
     return conversion.run(chosen, workers, force)
 
 

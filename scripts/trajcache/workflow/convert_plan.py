@@ -1,7 +1,9 @@
 """The paths, input functions and resources of rules/convert.smk."""
 
+import contextlib
 import functools
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,9 @@ from snakemake.io import ancient
 
 from trajcache.convert.conversion import MAX_THREADS, Conversion
 from trajcache.convert.names import NAME_PATTERN, conversion_named, split_name
-from trajcache.lerobot.targets import audit_cache
+from trajcache.errors import TrajcacheError
+from trajcache.lerobot.info import read_info
+from trajcache.lerobot.targets import audit_cache, dataset_named
 from trajcache.ogbench.estimates import pixel_workload
 from trajcache.ogbench.names import PixelName, array_cache
 from trajcache.ogbench.targets import find_source
@@ -23,7 +27,6 @@ _BYTES_A_FILE = 40_000_000
 # With room to spare, on one core.
 _INPUT_BYTES_A_MINUTE = {"robotwin": 40_000_000, "ogbench": 200_000_000, "lerobot": 5_000_000}
 _ENCODER_MEGABYTES = 400
-_FRAME_BYTES = 1280 * 720 * 3
 
 
 class ConvertPlan(SourcePlan):
@@ -33,6 +36,7 @@ class ConvertPlan(SourcePlan):
         sections: Any = dict.fromkeys(("cache_dir", "convert", "robotwin", "lerobot"), True) | {"ogbench": {"out_dir"}}
         self._settings = json.dumps(self._config.model_dump(mode="json", include=sections, exclude_defaults=True))
         self._conversion = functools.cache(self._conversion_named)
+        self._outdated: set[str] = set()
         self.wildcards = {"conversion": NAME_PATTERN}
         self.output = str(self._config.convert_dir / _NAME)
         self.manifest = str(self._manifest(_NAME))
@@ -45,6 +49,7 @@ class ConvertPlan(SourcePlan):
             with stopping_on_errors():
                 self._planner.request(self._conversion(name), self._manifest(name))
                 if not self._conversion(name).is_current(read_only=True):
+                    self._outdated.add(name)
                     size = int(self._input_bytes(name) * _OUTPUT_FOR_AN_INPUT_BYTE[split_name(name)[0]])
                     self._planner.expect(self._config.convert_dir, size, 10 + size // _BYTES_A_FILE)
         return str(self._manifest(name))
@@ -54,13 +59,22 @@ class ConvertPlan(SourcePlan):
         source, stem = split_name(wildcards.conversion)
         if source == "ogbench":
             return list(map(str, array_cache(self._config.ogbench_dir, stem).files))
-        return [ancient(str(audit_cache(self._config.lerobot_dir, stem)))] if source == "lerobot" else []
+        if source == "robotwin":
+            return []
+        # A newer audit of the same data changes nothing. But Snakemake skips even a forced job whose input is ancient.
+        audit = str(audit_cache(self._config.lerobot_dir, stem))
+        return [audit if wildcards.conversion in self._outdated else ancient(audit)]
 
     def memory_mb(self, wildcards: Any, threads: int, attempt: int) -> int:
         """Each thread holds an encoder, or else a chunk and up to as much again while it is compressed."""
-        is_zarr = split_name(wildcards.conversion)[0] == "lerobot"
-        chunks = 2 * self._config.convert.lerobot.chunk_length * _FRAME_BYTES // 10**6
-        return attempt * (1000 + threads * (100 + chunks if is_zarr else _ENCODER_MEGABYTES))
+        source, stem = split_name(wildcards.conversion)
+        if source != "lerobot":
+            return attempt * (1000 + threads * _ENCODER_MEGABYTES)
+        largest = 0
+        with contextlib.suppress(TrajcacheError):  # The audit will say what is wrong.
+            features = read_info(dataset_named(self._config, stem).path).features.values()
+            largest = max((math.prod(feature.shape) for feature in features), default=0)
+        return attempt * (1000 + threads * (150 + 2 * self._config.convert.lerobot.chunk_length * largest // 10**6))
 
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
         rate = _INPUT_BYTES_A_MINUTE[split_name(wildcards.conversion)[0]] * min(threads, 4)

@@ -1,8 +1,8 @@
 """A dataset's features as lazy episodes. Audit it first: this trusts what the audit checks."""
 
-import contextlib
 import functools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from trajcache.lerobot.parquet import is_list, open_table, read_runs
 from trajcache.lerobot.read.frames import image_pixels, video_pixels
 from trajcache.lerobot.read.tables import TableReader
 
-_NUMBERS = ("bool", "int", "uint", "float")
+_NUMBERS = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ def _places(metadata: Metadata, entries: Sequence[Entry]) -> Iterator[_Place]:
     """The loader goes by the tables' own rows, not by the table that an entry names."""
     runs = {}
     for file in table_files(metadata.root, metadata.info):
-        # A damaged table matters only if it holds one of `entries`.
-        with contextlib.suppress(DamagedFileError), reading(metadata.root, file) as path:
+        with reading(metadata.root, file) as path:
             row = 0
             for index, run in read_runs(open_table(path), ["episode_index"]):
                 runs[index, len(run["episode_index"])] = file, row
@@ -73,7 +72,7 @@ class _Reader:
         self.arrays = {
             key: Column(feature.shape, np.dtype(feature.dtype))
             for key, feature in metadata.info.features.items()
-            if feature.dtype.startswith(_NUMBERS) and key in stored and 0 not in feature.shape
+            if _NUMBERS.fullmatch(feature.dtype) and key in stored and 0 not in feature.shape
         }
         self._numbers, self._times = TableReader(root, list(self.arrays)), TableReader(root, ["timestamp"])
         self._images = {key: TableReader(root, [key]) for key in cameras if key not in first.entry.videos}

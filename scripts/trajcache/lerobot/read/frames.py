@@ -11,9 +11,8 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from trajcache.episode import Rows
+from trajcache.lerobot.audit.scan_video import _ANY_TAGS, _OPEN_OPTIONS
 
-# A playlist under a video's name could otherwise name any other file.
-_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
 # The loader's tolerance, with room for rounding.
 _TOLERANCE_SECONDS = 1.01e-4
 
@@ -25,7 +24,7 @@ def image_pixels(stored: dict[str, Any]) -> Rows:
 
 def video_pixels(path: Path, times: Rows) -> Iterator[tuple[int, Rows]]:
     """Yield each position in `times`, which are seconds, with its frame. Raises ValueError if it has none."""
-    with av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="ignore") as container:
+    with av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, **_ANY_TAGS) as container:
         stream, reformatter = container.streams.best("video"), VideoReformatter()
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.thread_count = 1

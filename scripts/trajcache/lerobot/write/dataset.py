@@ -40,6 +40,7 @@ def write_dataset(
 ) -> None:
     """Fill the empty `folder`. All episodes have the same columns, which name the features. `tasks` has their texts."""
     _check(episodes, fps, as_video)
+    folder = folder.absolute()  # Or Arrow and FFmpeg would take a name with a colon for a URL.
     cameras = episodes[0].streams
     frame_bytes = max((math.prod(column.shape) for column in cameras.values()), default=1)
     part_rows = max(1, (_VIDEO_PART_BYTES if as_video else _IMAGE_PART_BYTES) // frame_bytes)

@@ -78,8 +78,7 @@ class Videos(_Series):
         """Copy the packets of an mp4. In AV1 each is one frame, in the order of showing."""
         with av.open(io.BytesIO(video), "r") as source:
             if self._file is None:
-                # Absolute, or FFmpeg would take a folder's name with a colon for a protocol.
-                self._file = av.open(str(self._path.absolute()), "w", options={"movflags": "faststart"})
+                self._file = av.open(str(self._path), "w", options={"movflags": "faststart"})
                 self._file.add_stream_from_template(source.streams.video[0], opaque=True)
                 self._bytes = 0
             for packet in source.demux():
