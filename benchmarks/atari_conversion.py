@@ -100,7 +100,14 @@ def as_in_a_full_shard(baseline: Path, out: Path) -> None:
     with h5py.File(baseline) as theirs, h5py.File(out, "w") as file:
         for name, dataset in theirs.items():
             chunks = file.create_dataset(None, (FULL_SHARD_ROWS, *dataset.shape[1:]), dataset.dtype, chunks=True).chunks
-            file.create_dataset(name, data=dataset[:], chunks=(len(dataset), *chunks[1:]), compression="gzip")
+            rows = min(len(dataset), chunks[0])
+            file.create_dataset(name, data=dataset[:], chunks=(rows, *chunks[1:]), compression="gzip")
+
+
+def stored_bytes(path: Path) -> int:
+    """Without HDF5's index of chunks, which weighs on a small file and not on a full one."""
+    with h5py.File(path) as file:
+        return sum(dataset.id.get_storage_size() for dataset in file.values())
 
 
 def row_milliseconds(path: Path, reads: int) -> float:
@@ -155,15 +162,15 @@ def main() -> None:
                 shutil.rmtree(scratch / way)
             shard.unlink()
 
-        print(
-            "\n| Game | Size over the baseline's | The same, in a full shard's chunks | Row, ms | Baseline's row, ms |"
-        )
-        print("| --- " * 5 + "|")
+        print("\n| Game | Baseline's chunks | Our size over its | Our row, ms | Its row, ms | Ratio |")
+        print("| --- " * 6 + "|")
         for game, ours in small.items():
             theirs, full = scratch / f"{game}.hdf5", scratch / f"{game}-full.hdf5"
             as_in_a_full_shard(theirs, full)
-            sizes = " | ".join(f"{ours.stat().st_size / other.stat().st_size:.2f}" for other in (theirs, full))
-            print(f"| {game} | {sizes} | {row_milliseconds(ours, 200):.2f} | {row_milliseconds(theirs, 10):.1f} |")
+            for label, other in (("as written", theirs), ("as in a full shard", full)):
+                size = stored_bytes(ours) / stored_bytes(other)
+                our_row, its_row = row_milliseconds(ours, 200), row_milliseconds(other, 5)
+                print(f"| {game} | {label} | {size:.2f} | {our_row:.2f} | {its_row:.1f} | {its_row / our_row:.0f} |")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from support.atari import moving_frames, png, unusual_pngs
 from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec
 from trajcache.atari.kernels import loading
 
+UNUSUAL = unusual_pngs(moving_frames(1)[0])
+
 
 def through_codec(pngs):
     codec = FrameCodec()
@@ -53,9 +55,9 @@ def test_chunks_are_as_small_as_zlibs_default():
     assert len(codec.chunk_of(range(CHUNK_FRAMES))) < 1.15 * len(zlib.compress(frames))
 
 
-@pytest.mark.parametrize(("kind", "case"), unusual_pngs(moving_frames(1)[0]).items(), ids=lambda value: str(value)[:20])
-def test_other_kinds_of_png(kind, case):
-    content, frame = case
+@pytest.mark.parametrize("kind", UNUSUAL)
+def test_other_kinds_of_png(kind):
+    content, frame = UNUSUAL[kind]
     assert np.array_equal(through_codec([png(frame), content, png(frame)]), [frame] * 3)
 
 

@@ -13,6 +13,7 @@ from support.atari import (
     moving_frames,
     png,
     read,
+    shard,
     transitions,
     unusual_pngs,
 )
@@ -22,7 +23,7 @@ from trajcache.atari.build import build_atari_caches
 
 @pytest.fixture
 def home():
-    """The real one, for micromamba. These tests name no URL, so they never look in ~/.rl_unplugged."""
+    """The real one, for micromamba. No test here looks in ~/.rl_unplugged."""
 
 
 def by_tensorflow(kind, path):
@@ -49,6 +50,17 @@ def test_unusual_but_valid_shards(convert):
     records = [record | {"o_t": [content] * 4} for record, content in zip(transitions(len(pngs))[0], pngs, strict=True)]
     members = [gzip.compress(framed(example(record, packed=row % 2))) for row, record in enumerate(records)]
     assert_holds(convert(b"".join(members)), by_tensorflow("transitions", f"shards/{NAME}"))
+
+
+@pytest.mark.slow
+def test_the_environments_have_what_their_jobs_import(workdir, bucket):
+    run_in("atari-sample", "import trajcache.workflow.atari_jobs")
+    records, datasets = transitions(2)
+    records[0]["o_t"][0] = unusual_pngs(datasets["observations"][0, 0])["interlaced"][0]
+    bucket.put(NAME, shard(records))
+    build = "build_atari_caches('Pong', url=sys.argv[1], existing_shards='none')"
+    run_in("atari", f"import sys; from trajcache.atari.build import *; {build}", bucket.url)
+    assert_holds(f"cache/atari/{NAME}.hdf5", datasets)
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from support.atari import NAME, assert_holds, save, shard, transitions
 from support.files import snapshot
 from support.workflow import NOTHING_TO_DO, planned_jobs
+from trajcache import launch
 from trajcache.atari.build import build_atari_caches
 
 FILE = f"cache/atari/{NAME}.hdf5"
@@ -63,10 +66,21 @@ def test_dropped_downloads_are_not_all_on_the_disk_at_once(snakemake, bucket):
     held, folder = [], Path("cache/downloads").absolute()
     bucket.faults = [lambda: held.append(len(list(folder.rglob("run_*"))))] * 30
     snakemake.write_config(atari={"url": bucket.url, "shards": list(range(30)), "keep_downloads": False})
-    # Conversions come last whenever Snakemake has the choice.
+    # Nothing else holds the downloads back.
     snakemake("atari", "--resources", "downloads=9", "--cores", "1")
     assert len(list(Path("cache/atari").rglob("*.hdf5"))) == 30
     assert max(held) < 20
+
+
+def test_another_build_may_drop_the_download_that_a_job_was_to_convert(workdir, bucket):
+    (datasets,) = fill(bucket, 1)
+    build_atari_caches("Pong", url=bucket.url, keep_downloads=False)
+    settings = [json.dumps({"atari": {"url": bucket.url}}), json.dumps({"shard": NAME})]
+    job = [*launch.command("trajcache.workflow.atari_jobs"), *settings]
+    subprocess.run([*job, "convert", "--manifest=manifest", "--log=log"], check=True)
+    Path(FILE).unlink()  # As Snakemake does.
+    subprocess.run([*job, "publish", "--manifest=manifest", "--log=log"], check=True)
+    assert_holds(FILE, datasets)
 
 
 @pytest.mark.slow

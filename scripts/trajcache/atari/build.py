@@ -53,7 +53,8 @@ def build_atari_caches(
         batch = outdated[start : start + steps.PARALLEL_DOWNLOADS]
         steps.download(batch)
         for target in batch:
-            steps.convert_and_finish(target, config.atari, workers)
+            if force or not target.is_current():  # Another build may have got there first.
+                steps.convert_and_finish(target, config.atari, workers)
     return [target.cache.files[0] for target in targets]
 
 

@@ -60,7 +60,7 @@ class Table:
 @contextlib.contextmanager
 def open_table(path: Path, attributes: Mapping[str, Any]) -> Iterator[Table]:
     # Through Python's file, HDF5 takes no lock, which network file systems may refuse, and a full disk is an OSError.
-    with path.open("r+b") as stream, h5py.File(stream, "w") as file:
+    with path.open("r+b") as stream, h5py.File(stream, "w", rdcc_nbytes=1 << 20) as file:
         file.attrs.update(attributes)
         table = Table(file)
         yield table

@@ -48,7 +48,9 @@ def play(target: Target, settings: AtariConfig) -> None:
 
 def finish(target: Target, settings: AtariConfig) -> None:
     """Once the HDF5 file has its name."""
-    if not json.loads(target.cache.sidecar.read_bytes())["terminals"]:
+    counts = json.loads(target.cache.sidecar.read_bytes())
+    logger.info("It has %d rows, and %d terminals.", counts["rows"], counts["terminals"])
+    if not counts["terminals"]:
         logger.warning(
             "warning: %s has no terminal: no discount in its shard marks the end of a game. Some published shards are "
             "like this. Values that are learnt from it will bootstrap across the ends of episodes.",

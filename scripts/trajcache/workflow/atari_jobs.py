@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,18 @@ def _download(config: Config, job: argparse.Namespace) -> None:
 def _convert(config: Config, job: argparse.Namespace) -> None:
     from trajcache.atari.convert import convert
 
-    convert(_target(config, job), job.threads, job.manifest)
+    target = _target(config, job)
+    if target.find_file() or not target.is_current():
+        convert(target, job.threads, job.manifest)
+        return
+    # A batch or another run has just built the file and dropped the download. Publishing will delete that file first.
+    built = json.loads(target.cache.sidecar.read_bytes())
+    details = {key: built[key] for key in ("source", "rows", "terminals")}
+    with (
+        target.cache.files[0].open("rb") as old,
+        target.cache.publish(built["recipe"], details, job.manifest) as (new,),
+    ):
+        shutil.copyfileobj(old, new)
 
 
 def _publish(config: Config, job: argparse.Namespace) -> None:
