@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from isal import isal_zlib
 
 from trajcache.config import Config
 from trajcache.ogbench.pack import Pack, Span
@@ -78,7 +79,7 @@ def _write_dataset(files: Sequence[IO[bytes]], pack: Pack, pieces: PieceFolder, 
 
 def _read_ahead(pieces: PieceFolder, episodes: Sequence[Span]) -> Iterator[tuple[Span, Frames]]:
     """Read and check the next blocks while the caller writes this one."""
-    blocks = ((span, block) for span in episodes for block in pieces.blocks(span.key, span.frames))
+    blocks = ((span, block) for span in episodes for block in pieces.blocks(span.key, span.frames, isal_zlib.crc32))
     with ThreadPoolExecutor(1) as reader:
         pending = collections.deque(reader.submit(next, blocks, None) for _ in range(_BLOCKS_AHEAD))
         while item := pending.popleft().result():

@@ -9,7 +9,7 @@ import hashlib
 import json
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,15 +63,18 @@ class PieceFolder:
                 checksum = zlib.crc32(block.data, checksum)
             file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
 
-    def blocks(self, key: str, length: int) -> Iterator[Frames]:
-        """Yield the piece's `length` frames, a few at a time. They can be trusted once the iteration has ended."""
+    def blocks(self, key: str, length: int, crc32: Callable[[Any, int], int] = zlib.crc32) -> Iterator[Frames]:
+        """Yield the piece's `length` frames, a few at a time. They can be trusted once the iteration has ended.
+
+        `crc32` may be a faster one than the standard library's, which is all that a user's environment has.
+        """
         step, checksum = max(1, _BLOCK_BYTES // math.prod(self.frame_shape)), 0
         with contextlib.suppress(FileNotFoundError), self.file(key).open("rb") as file:
             for start in range(0, length, step):
                 block = np.empty((min(step, length - start), *self.frame_shape), np.uint8)
                 if file.readinto(block.data) != block.nbytes:
                     break
-                checksum = zlib.crc32(block.data, checksum)
+                checksum = crc32(block.data, checksum)
                 yield block
             else:
                 if file.read(_CHECKSUM_BYTES + 1) == checksum.to_bytes(_CHECKSUM_BYTES, "little"):
