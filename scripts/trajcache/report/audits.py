@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from trajcache.check.sidecars import Sidecar
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.audit.report import Finding, read_audit
@@ -77,7 +75,7 @@ def _mark(number: int, faults: Ranges) -> Mark:
 
 
 def view_returns(path: Path) -> View:
-    table, view, lengths, returns = open_table(path), View(), [], []
+    table, view, lengths, returns = open_table(path), View(), list[int](), list[float]()
     for _, run in read_runs(table, ["episode_index", "return"]):
         if len(lengths) == _EPISODES:
             view.sampled.append(f"Charts are of the first {_EPISODES:,} episodes.")
@@ -85,7 +83,7 @@ def view_returns(path: Path) -> View:
         lengths.append(len(run["return"]))
         returns.append(run["return"][0])
     view.facts["Rows"] = table.metadata.num_rows
-    view.histograms = [histogram("Episode length", lengths), histogram("Return from the first step", np.array(returns))]
+    view.histograms = [histogram("Episode length", lengths), histogram("Return from the first step", returns)]
     return view
 
 

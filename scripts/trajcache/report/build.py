@@ -32,5 +32,4 @@ def write_report(target: Target, manifest: Path | None = None) -> None:
     sidecars = target.sidecars()
     # The recipe is taken first, so that a cache that changes while it is being read leaves the page out of date.
     with target.cache.publish(recipe_of(sidecars), {}, manifest) as (file,):
-        # A file's name need not be UTF-8.
-        file.write(render(sidecars).encode(errors="backslashreplace"))
+        file.write(render(sidecars))

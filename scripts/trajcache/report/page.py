@@ -17,6 +17,7 @@ from trajcache.check.info import describe
 from trajcache.check.sidecars import Sidecar
 from trajcache.errors import TrajcacheError
 from trajcache.report.inventory import Entry, take_inventory
+from trajcache.report.target import LARGEST_EMBEDDED
 from trajcache.report.view import View
 from trajcache.store.disk import format_size
 
@@ -51,7 +52,7 @@ class Section:
     provenance: list[tuple[str, str]] = field(default_factory=list)
 
 
-def render(sidecars: Sequence[Path]) -> str:
+def render(sidecars: Sequence[Path]) -> bytes:
     entries, problems = take_inventory(sidecars)
     order, seen, sections = {kind: at for at, kind in enumerate(_TITLES)}, collections.Counter[str](), []
     for entry in sorted(entries, key=lambda entry: order.get(entry.kind, len(order))):
@@ -72,9 +73,13 @@ def render(sidecars: Sequence[Path]) -> str:
     )
     templates.filters |= {"number": _number, "size": _size, "duration": _duration}
     made = datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
-    return templates.get_template("page.html").render(
-        sections=sections, problems=problems, limit=_OPENED_OF_A_KIND, made=made, version=__version__
-    )
+    values = {"sections": sections, "problems": problems, "limit": _OPENED_OF_A_KIND, "made": made}
+    for most_strips in (None, 2, 1):
+        text = templates.get_template("page.html").render(values, most_strips=most_strips, version=__version__)
+        # A file's name need not be UTF-8.
+        if len(page := text.encode(errors="backslashreplace")) <= LARGEST_EMBEDDED:
+            break
+    return page
 
 
 def _open(section: Section) -> None:

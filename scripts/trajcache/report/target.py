@@ -15,6 +15,9 @@ from trajcache.store.provenance import Cache, Recipe
 # Raise this when a change to the code changes what the page shows: it is then made again.
 _FORMAT = 1
 
+#: Snakemake's HTML report shows a page as a data: URL, and Chromium opens none of more than 2 MiB.
+LARGEST_EMBEDDED = 1_550_000
+
 SIDECAR_ENDING = ".provenance.json"
 # Pages, and gates, which only repeat their audits.
 _NOT_SHOWN = tuple(kind + ending for kind in (".html", ".ok") for ending in ("", SIDECAR_ENDING))

@@ -9,7 +9,7 @@ from typing import Any
 
 from trajcache.errors import TrajcacheError
 from trajcache.report.build import write_report
-from trajcache.report.target import Target, output_folders, page_cache
+from trajcache.report.target import LARGEST_EMBEDDED, Target, output_folders, page_cache
 from trajcache.workflow.files import WORK_FOLDER
 from trajcache.workflow.planner import Planner, stopping_on_errors
 from trajcache.workflow.source_plan import SourcePlan
@@ -57,6 +57,8 @@ class ReportPlan(SourcePlan):
         if any(self.page in rule.output for rule in workflow.rules):
             with stopping_on_errors():
                 self._refresh()
+            if Path(self.page).stat().st_size > LARGEST_EMBEDDED:
+                self._planner.say(f"{self.page} is too large for Chrome to show in an .html report: ask for a .zip.")
             settings = workflow.dag_settings
             settings.targets = {*(settings.targets or [workflow.default_target]), self.page}
         self._create_report(*arguments, **options)
