@@ -149,6 +149,7 @@ def test_a_bad_shard_costs_no_earlier_file(convert):
     [
         ({"games": "Pnog"}, "no Atari game 'Pnog'. Did you mean 'Pong'?"),
         ({"games": "tunning"}, "Did you mean 'tuning'?"),
+        ({"shards": "0-9"}, "must be a number or all. List several as"),
         ({"runs": 6}, "atari.runs.0"),
         ({"shards": 100}, "there is no shard 100 of 100"),
         ({"games": "Carnival", "shards": 49, "layout": "atari_episodes_ordered"}, "there is no shard 49 of 49"),

@@ -36,8 +36,14 @@ def _all_as(everything: object) -> BeforeValidator:
     return BeforeValidator(replace)
 
 
-_Run = Annotated[int, Field(ge=RUNS[0], le=RUNS[-1]), BeforeValidator(not_a_flag)]
-_Shard = Annotated[int, Field(ge=0, lt=MAX_SHARDS), BeforeValidator(not_a_flag)]
+def _one_number(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip().isdecimal():
+        raise ValueError("must be a number or all. List several as [1, 2], or on the command line as 1 2")
+    return not_a_flag(value)
+
+
+_Run = Annotated[int, Field(ge=RUNS[0], le=RUNS[-1]), BeforeValidator(_one_number)]
+_Shard = Annotated[int, Field(ge=0, lt=MAX_SHARDS), BeforeValidator(_one_number)]
 
 
 class AtariConfig(Section):

@@ -81,7 +81,10 @@ class AtariPlan(SourcePlan):
 
         def inputs(wildcards: Any) -> list[str]:
             with stopping_on_errors():
-                return [path for name in ([game] if game else self._games) for path in self._plan_game(name)]
+                paths = [path for name in ([game] if game else self._games) for path in self._plan_game(name)]
+            if not paths:
+                self._planner.say("No Atari shard is selected: atari.games, atari.runs or atari.shards is empty.")
+            return paths
 
         return inputs
 
