@@ -81,3 +81,9 @@ def test_workers_fit_the_cores_the_memory_and_the_work(gigabytes, tasks, limit, 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 1000, "SC_PHYS_PAGES": gigabytes * 10**6}.get)
     assert worker_count(tasks, limit) == expected
+
+
+def test_a_job_that_is_not_bound_to_its_cores_keeps_to_its_allocation(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(128), raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
+    assert worker_count(tasks=100, limit=None) == 3

@@ -33,7 +33,9 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 def usable_cores() -> int:
     """The cores that this process may run on (a cluster job's allocation, not its node)."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Not every site binds a job to its cores.
+    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
 
 
 def worker_count(tasks: int, limit: int | None) -> int:

@@ -1,12 +1,14 @@
 """The real lerobot as the audit's judge. `python lerobot_real.py ACTION JSON` runs in lerobot's environment."""
 
-import hashlib
 import importlib
+import inspect
 import json
 import random
 import sys
 import time
 from pathlib import Path
+
+import xxhash
 
 
 def _module(name):
@@ -42,8 +44,10 @@ def _read(root, episodes=None, chunk=0, shuffled=False):
     windows = {"action": [step / fps for step in range(chunk)]} if chunk else None
     decoders = getattr(_module("video_utils"), "_default_decoder_cache", {})
     decoders.clear()
+    dataset_class = _module("lerobot_dataset").LeRobotDataset
+    quick = {"return_uint8": True} if "return_uint8" in inspect.signature(dataset_class.__init__).parameters else {}
     try:
-        dataset = _module("lerobot_dataset").LeRobotDataset("a/b", root, episodes=episodes, delta_timestamps=windows)
+        dataset = dataset_class("a/b", root, episodes=episodes, delta_timestamps=windows, **quick)
     except Exception:
         return None
     rows, digests = list(range(len(dataset))), [None] * len(dataset)
@@ -57,7 +61,7 @@ def _read(root, episodes=None, chunk=0, shuffled=False):
                 value.numpy().tobytes() if hasattr(value, "numpy") else str(value).encode()
                 for _, value in sorted(item.items())
             )
-            digests[row] = hashlib.sha1(b"".join(parts)).hexdigest()[:12]
+            digests[row] = xxhash.xxh3_64_hexdigest(b"".join(parts))
     return digests
 
 
