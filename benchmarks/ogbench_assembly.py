@@ -74,7 +74,7 @@ def run(folder: Path, episodes: int, layout: str) -> None:
     for span in pack.episodes:
         pieces.write(span.key, [frames])
     for part in range(1, parts + 1):
-        work.receipt(part, parts).write_text(json.dumps({"renderer": renderer}))
+        work.receipt(part, parts).write_text(json.dumps({"renderer": renderer, "seconds": 0}))
     paths = [pieces.file(span.key) for span in pack.episodes]
     copies = 1 if layout == "ogbench" else 2
     size = copies * len(paths) * frames.nbytes

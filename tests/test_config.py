@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from trajcache.config import Config, load_config
+from trajcache.config import load_config
 from trajcache.config.fields import Section
 from trajcache.errors import TrajcacheError
 
@@ -17,9 +17,12 @@ def test_the_shipped_file_holds_the_defaults():
 
 def test_every_key_is_documented():
     manual = (CONFIG_FOLDER / "README.md").read_text()
-    sections = {name: type(value) for name, value in load_config({}) if isinstance(value, Section)}
-    keys = [*Config.model_fields, *(f"{name}.{key}" for name, kind in sections.items() for key in kind.model_fields)]
-    assert [key for key in keys if f"`{key}" not in manual] == []
+
+    def keys(section):
+        for name, value in section:
+            yield from (f"{name}.{key}" for key in keys(value)) if isinstance(value, Section) else [name]
+
+    assert [key for key in keys(load_config({})) if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize(

@@ -23,18 +23,18 @@ default-resources:
   ?if cpu_partition:
     slurm_partition: ?repr(str(cpu_partition))
 
-# Rendering, the only rule that uses a GPU.
+# Rendering, the only rule that uses a GPU. A job that will draw on the CPU has no input named gpu.
 set-resources:
   render_pixels:
-    gpu: 1
+    gpu: 1 if input.gpu else None
     ?if gpu_partition:
-      slurm_partition: ?repr(str(gpu_partition))
+      slurm_partition: ?f"{str(gpu_partition)!r} if input.gpu else {str(cpu_partition) or None!r}"
     ?if gpu_model:
-      gpu_model: ?repr(str(gpu_model))
+      gpu_model: ?f"{str(gpu_model)!r} if input.gpu else None"
 
-set-threads:
-  collect_episodes: 8
-  render_pixels: 8
+# A job that can use several CPUs asks for 8. To change that for a rule:
+# set-threads:
+#   render_pixels: 14
 
 # Without accounting, sacct reports no job, and Snakemake would wait for ever.
 ? >-

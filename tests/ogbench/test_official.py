@@ -50,7 +50,7 @@ def no_simulator():
         packed, states = pack.Pack.load(work), np.load(work.states)
         for span in packed.episodes:
             piece_folder(config, packed, {}).write(span.key, [frames_of(states[span.start : span.stop])])
-        work.receipt(part, parts).write_text('{"renderer": {}}')
+        work.receipt(part, parts).write_text('{"renderer": {}, "seconds": 0}')
 
     with pytest.MonkeyPatch.context() as patch:
         description = {"widths": {"qpos": 4, "button_states": 2}, "frame_shape": FRAME}

@@ -1,7 +1,7 @@
 """The subcommands that set up a place to build in."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from trajcache.cli.arguments import Commands
 
@@ -19,6 +19,12 @@ def _prepare(arguments: list[str]) -> Sequence[object]:
     return ["Prepared: the same arguments now build without the network."]
 
 
+def _doctor(**arguments: str | None) -> Iterable[str]:
+    from trajcache.doctor import examine
+
+    return examine(**arguments)
+
+
 def add_commands(commands: Commands) -> None:
     init = commands.add_parser("init", help="lay out a working directory for the workflow")
     init.add_argument("folder")
@@ -30,3 +36,8 @@ def add_commands(commands: Commands) -> None:
     )
     prepare.add_argument("arguments", nargs=argparse.REMAINDER)
     prepare.set_defaults(run=_prepare)
+
+    doctor = commands.add_parser("doctor", help="show the versions, the OpenGL device and its speed, and what to fix")
+    doctor.add_argument("--python", help="look at rendering under this interpreter")
+    doctor.add_argument("--renderer", help="time env (default) or fast")
+    doctor.set_defaults(run=_doctor)

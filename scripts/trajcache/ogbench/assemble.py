@@ -37,13 +37,14 @@ def assemble(config: Config, work: PixelWork, parts: int, manifest: Path | None 
     renderer = receipts[0]["renderer"]
     pieces = piece_folder(config, pack, renderer)
     details = {"transitions": pack.transitions, "frame_shape": pack.frame_shape, "renderer": renderer}
+    details["seconds"] = sum(receipt["seconds"] for receipt in receipts)
     if certificates := [
         FrameError.from_json(receipt["certificate"]) for receipt in receipts if "certificate" in receipt
     ]:
         details["certificate"] = sum(certificates, FrameError()).to_json()
     write = _write_dataset if pack.name.is_dataset_file else _write_arrays
     cache = pack.name.cache(config.ogbench_dir)
-    with cache.publish(pack.recipe, details | pack.details, manifest) as files, _syncing(files):
+    with cache.publish(pack.recipe, details | pack.details, manifest, append_only=True) as files, _syncing(files):
         write(files, pack, pieces, work.meta)
     work.remove_claims()
 

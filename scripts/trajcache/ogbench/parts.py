@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import os
+import time
 from collections.abc import Iterator, Sequence
 
 from trajcache.config import Config
@@ -28,7 +29,7 @@ _FASTER_WAYS = (
 
 
 def render_part(config: Config, work: PixelWork, part: int, parts: int, workers: int | None) -> None:
-    pack = Pack.load(work)
+    started, pack = time.monotonic(), Pack.load(work)
     episodes = pack.distinct_episodes()
     share = episodes[part - 1 :: parts]
     with _start_workers(config, pack, work, worker_count(len(share), workers)) as pool:
@@ -54,7 +55,7 @@ def render_part(config: Config, work: PixelWork, part: int, parts: int, workers:
             logger.info(f"{title}: certified against the environment's renderer: {error}")
             receipt["certificate"] = error.to_json()
     with atomic_write(work.receipt(part, parts)) as file:
-        file.write(json.dumps(receipt).encode())
+        file.write(json.dumps({**receipt, "seconds": time.monotonic() - started}).encode())
 
 
 def piece_folder(config: Config, pack: Pack, renderer: dict[str, str]) -> PieceFolder:

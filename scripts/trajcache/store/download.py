@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import google_crc32c
 import requests
@@ -36,7 +36,7 @@ _LONGEST_WAIT_SECONDS = 60
 _TIMEOUT_SECONDS = (15, 60)
 _BLOCK_BYTES = 1 << 20
 _MEGABYTE = 1_000_000
-_DAMAGED: tuple[type[Exception], ...] = (EOFError, OSError, isal_zlib.error, zipfile.BadZipFile)
+_DAMAGED: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,15 @@ from typing import Any, BinaryIO
 from trajcache import __version__
 from trajcache.errors import TrajcacheError
 from trajcache.store.atomic import atomic_write, partial_file, partial_folder, remove_abandoned, sync, taking_turns
-from trajcache.store.hashes import SNAKEMAKE_TIMESTAMP, HashMemo, files_under, hash_file, hash_folder, size_of
+from trajcache.store.hashes import (
+    SNAKEMAKE_TIMESTAMP,
+    AppendingFile,
+    HashMemo,
+    files_under,
+    hash_file,
+    hash_folder,
+    size_of,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -80,22 +88,27 @@ class Cache:
         return existing
 
     @contextlib.contextmanager
-    def publish(self, recipe: Recipe, details: Mapping[str, Any], manifest: Path | None = None) -> Iterator[list[Any]]:
+    def publish(
+        self, recipe: Recipe, details: Mapping[str, Any], manifest: Path | None = None, *, append_only: bool = False
+    ) -> Iterator[list[Any]]:
         """Yield a binary file for each of the cache's. They replace an earlier cache when all of them are whole.
 
         With a `manifest` they wait beside the cache instead, until `commit`. Snakemake deletes a job's outputs when
-        the job starts, so all that can fail must be over by then.
+        the job starts, so all that can fail must be over by then. `append_only` files cannot seek, and need not be read
+        back for their hashes.
         """
         started = time.monotonic()
         remove_abandoned(self.sidecar.parent)
         with contextlib.ExitStack() as stack:
             files = [stack.enter_context(partial_file(path)) for path in self.files]
-            yield files
+            appending = [AppendingFile(file) for file in files if append_only]
+            yield appending or files
             for file in files:
                 sync(file)
                 file.close()
             partials = [Path(file.name) for file in files]
-            self._finish(self._record(recipe, details, started, partials), partials, manifest)
+            hashes = [file.digest.hexdigest() for file in appending] or list(map(hash_file, partials))
+            self._finish(self._record(recipe, details, started, partials, hashes), partials, manifest)
 
     @contextlib.contextmanager
     def publish_folder(
@@ -109,7 +122,7 @@ class Cache:
             yield partial
             with ThreadPoolExecutor(_SYNCING_THREADS) as pool:
                 synced = pool.map(_sync_path, [partial / name for name in files_under(partial)])
-                record = self._record(recipe, details, started, [partial])
+                record = self._record(recipe, details, started, [partial], [hash_folder(partial)])
                 list(synced)
             with taking_turns(path.parent):
                 self._finish(record, [partial], manifest)
@@ -120,7 +133,12 @@ class Cache:
             self._finish(json.loads(manifest.read_bytes()), waiting, None)
 
     def _record(
-        self, recipe: Recipe, details: Mapping[str, Any], started: float, partials: Sequence[Path]
+        self,
+        recipe: Recipe,
+        details: Mapping[str, Any],
+        started: float,
+        partials: Sequence[Path],
+        hashes: Sequence[str],
     ) -> dict[str, Any]:
         return {
             "trajcache_sidecar": SIDECAR_FORMAT,
@@ -131,8 +149,8 @@ class Cache:
             # `details` has the time of any work that was done before the files were opened.
             "seconds": round(details.get("seconds", 0) + time.monotonic() - started, 2),
             "files": {
-                path.name: {"bytes": size_of(new), "xxh3_128": hash_folder(new) if new.is_dir() else hash_file(new)}
-                for path, new in zip(self.files, partials, strict=True)
+                path.name: {"bytes": size_of(new), "xxh3_128": digest}
+                for path, new, digest in zip(self.files, partials, hashes, strict=True)
             },
         }
 

@@ -4,7 +4,6 @@ import functools
 import importlib.util
 import math
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from trajcache.ogbench.release import subset_path
 from trajcache.ogbench.targets import find_source, pixel_target, state_cache, state_target
 from trajcache.ogbench.work import PixelWork, Work
 from trajcache.versions import SIMULATOR_PACKAGES, Versions
-from trajcache.workflow.planner import Planner, Requested, stopping_on_errors
+from trajcache.workflow.planner import Planner, stopping_on_errors
 from trajcache.workflow.source_plan import SourcePlan
 
 BUDGET_PATTERN = r"\d{1,18}"
@@ -28,19 +27,6 @@ _BUDGET, _BUILD, _STEM = "{budget}", "{build}", "{stem}"
 _FRAME_SECONDS = {"env": (0.5, 5.0), "fast": (0.0, 5.0)}
 _SLOW_DISK_BYTES_PER_MINUTE = 2e9
 _ROWS_READ_PER_MINUTE = 250_000
-
-
-class _Announced:
-    """A target that calls `announce` when it is found to need building."""
-
-    def __init__(self, target: Requested, announce: Callable[[], None]) -> None:
-        self.cache, self._target, self._announce = target.cache, target, announce
-
-    def is_current(self, *, read_only: bool = False) -> bool:
-        is_current = self._target.is_current(read_only=read_only)
-        if not is_current:
-            self._announce()
-        return is_current
 
 
 class OgbenchPlan(SourcePlan):
@@ -97,7 +83,8 @@ class OgbenchPlan(SourcePlan):
                     raise TrajcacheError(
                         f"budget {target.budget} is not written b{wildcards.budget}. Ask for: {target.cache}"
                     )
-                self._planner.request(_Announced(target, lambda: self._expect_states(target.budget)), work.manifest)
+                if self._planner.request(target, work.manifest):
+                    self._expect_states(target.budget)
             self._say_if_collected()
         return str(work.manifest)
 
@@ -109,7 +96,8 @@ class OgbenchPlan(SourcePlan):
             work = self._pixel_work(name.build)
             if self._is_undecided(work):
                 target = (pixel_target if name.budget else dataset_target)(self._config, name, self._versions)
-                self._planner.request(_Announced(target, lambda: self._expect_pixels(name)), work.plan)
+                if self._planner.request(target, work.plan):
+                    self._expect_pixels(name)
                 self._say_if_settings_differ(name)
                 if name.budget:
                     self._say_if_collected()

@@ -17,6 +17,7 @@ from trajcache.config import load_config
 from trajcache.console import ERRORS_VARIABLE
 from trajcache.errors import TrajcacheError
 from trajcache.store.provenance import Cache
+from trajcache.workers import usable_cores
 from trajcache.workflow.files import WORK_FOLDER
 from trajcache.workflow.locks import release_dead_locks
 from trajcache.workflow.preview import Preview
@@ -66,8 +67,12 @@ class Planner:
 
     def all_cores(self) -> int:
         """Threads for a rule that can use any number: the local machine's, or a modest share of a cluster node."""
-        cores = self._workflow.resource_settings.cores
-        return int(cores) if cores and cores < sys.maxsize else _CLUSTER_THREADS
+        settings = self._workflow.resource_settings
+        if not self.decides:  # A job's own Snakemake is told to use all of its node.
+            return usable_cores()
+        # On a cluster, `cores` is the sum over all jobs.
+        is_local = settings.nodes is None and settings.cores and settings.cores < sys.maxsize
+        return int(settings.cores) if is_local else _CLUSTER_THREADS
 
     def say(self, message: str) -> None:
         if message not in self._said:
@@ -78,11 +83,13 @@ class Planner:
         """Note roughly how many bytes and files a planned job adds under `folder`, for the preview."""
         self._preview.add(folder, size, files)
 
-    def request(self, target: Requested, first_output: Path) -> None:
+    def request(self, target: Requested, first_output: Path) -> bool:
         """Note that a cache is wanted. Unless it is current, run its jobs from the one that writes `first_output`.
 
         The sidecar decides, not Snakemake's own records, which are absent for a cache that was built by a colleague,
         from another directory or on the command line. The cache's intermediates are beside `first_output`.
+
+        Returns whether the cache is missing or out of date.
         """
         self._requested.append(target)
         is_current = target.is_current(read_only=self._is_dry_run)
@@ -93,6 +100,7 @@ class Planner:
             self._workflow.dag.forcefiles.add(str(first_output))
         elif not may_be_forced:
             self.say(f"Up to date: {target.cache}")
+        return not is_current
 
     def no_other_run(self, wildcards: Any) -> list[str]:
         """An input function that has no files to give, and stops the plan if another run is alive here."""

@@ -37,10 +37,9 @@ class RobotwinPlan(SourcePlan):
         if self._is_undecided(manifest):
             with stopping_on_errors():
                 target = self._target(wildcards.task, wildcards.episodes)
-                self._planner.request(target, manifest)
-                self._input_bytes[_name(wildcards)] = sum(recording.size for recording in target.recordings)
-                if not target.is_current(read_only=True):
+                if self._planner.request(target, manifest):
                     self._planner.expect(self._config.robotwin_dir, *_estimate(target))
+                self._input_bytes[_name(wildcards)] = sum(recording.size for recording in target.recordings)
         return str(manifest)
 
     def memory_mb(self, wildcards: Any, threads: int, attempt: int) -> int:
