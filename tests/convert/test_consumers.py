@@ -107,3 +107,19 @@ def test_a_real_recording(samples):
     edit_rows(root / "data/chunk-000/file-000.parquet", lambda rows: rows.__delitem__(slice(length, None)))
     edit_json(root / "meta/info.json", lambda info: info.update(total_episodes=1, total_frames=length, splits={}))
     assert_stores_hold_what_is_served([root], "observation.images.cam_high")
+
+
+def test_colours_are_the_loaders_under_the_pyav_that_lerobot_pins(workdir):
+    code = """
+import av, numpy as np, pathlib
+from torchcodec.decoders import VideoDecoder
+from trajcache.lerobot.read.frames import video_pixels
+with av.open("bt709.mp4", "w") as container:
+    stream = container.add_stream("libx264", rate=30, width=64, height=64)
+    stream.codec_context.colorspace = 1
+    planes = np.random.default_rng(0).integers(0, 255, (96, 64), np.uint8)
+    container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")) + stream.encode())
+((_, ours),) = video_pixels(pathlib.Path("bt709.mp4"), np.zeros(1))
+print(av.__version__.split(".")[0], np.array_equal(ours, VideoDecoder("bt709.mp4", dimension_order="NHWC")[0]))
+"""
+    assert run_in("lerobot", code).split() == ["15", "True"]

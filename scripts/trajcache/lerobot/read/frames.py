@@ -7,7 +7,6 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from trajcache.episode import Rows
@@ -25,17 +24,26 @@ def image_pixels(stored: dict[str, Any]) -> Rows:
 def video_pixels(path: Path, times: Rows) -> Iterator[tuple[int, Rows]]:
     """Yield each position in `times`, which are seconds, with its frame. Raises ValueError if it has none."""
     with av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, **_ANY_TAGS) as container:
-        stream, reformatter = container.streams.best("video"), VideoReformatter()
+        stream = container.streams.best("video")
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.thread_count = 1
         frames = _from(container, stream, times.min())
-        frame = next(frames, None)
+        frame, to_rgb = next(frames, None), _rgb_filter(stream)
         for row in times.argsort().tolist():
             while frame is not None and frame.time < times[row] - _TOLERANCE_SECONDS:
                 frame = next(frames, None)
             if frame is None or frame.time > times[row] + _TOLERANCE_SECONDS:
                 raise ValueError(f"it has no frame at {times[row]:.4f} s")
-            yield row, reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            to_rgb.push(frame)
+            yield row, to_rgb.pull().to_ndarray()
+
+
+def _rgb_filter(stream: Any) -> Any:
+    """FFmpeg's own conversion. That of PyAV 15, which lerobot pins, takes every video's colours for BT.601."""
+    graph = av.filter.Graph()
+    steps = [graph.add("scale", "flags=bilinear:threads=1"), graph.add("format", "rgb24"), graph.add("buffersink")]
+    graph.link_nodes(graph.add_buffer(template=stream), *steps).configure()
+    return graph
 
 
 def _from(container: Any, stream: Any, seconds: float) -> Iterator[Any]:

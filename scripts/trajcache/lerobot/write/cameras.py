@@ -17,6 +17,8 @@ from trajcache.errors import TrajcacheError
 
 # The defaults of lerobot 0.7.1.
 _SETTINGS = {"g": 2, "crf": 30, "preset": 12}
+# Recent PyAV would start a thread for each core. The one that lerobot pins has no such option.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 18 else {}
 _PIXEL_FORMAT = "yuv420p"
 # An encoder for each core is faster than one encoder with threads, and gives the same bytes.
 _OPTIONS = {**{key: str(value) for key, value in _SETTINGS.items()}, "svtav1-params": "fast-decode=0:lp=1"}
@@ -55,7 +57,7 @@ def encode_video(episode: Episode, camera: str, rows: range, fps: int) -> Encode
                 histogram += Image.fromarray(block.reshape(-1, *block.shape[2:])).histogram()
                 for pixels in block:
                     frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
-                    container.mux(stream.encode(reformatter.reformat(frame, format=_PIXEL_FORMAT, threads=1)))
+                    container.mux(stream.encode(reformatter.reformat(frame, format=_PIXEL_FORMAT, **_ONE_THREAD)))
             container.mux(stream.encode())
     except av.FFmpegError as error:
         raise TrajcacheError(
