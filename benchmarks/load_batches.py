@@ -4,7 +4,7 @@
     python benchmarks/load_batches.py --pixels cache/pix_b1000_frames.npy --atari cache/atari/Pong
 
 By default the pixel cache is budget 10 repeated to the size of budget 1000, and the Atari cache is 100 links to one
-shard, which is 5,000 played transitions repeated to a real shard's 500,000. Each way runs in a process of its own, in
+shard, which is 2,000 played transitions repeated to a real shard's 500,000. Each way runs in a process of its own, in
 the tests' training environment. Its time includes making the loader and starting its workers, but not importing
 torch. The files are in the page cache. Memory is the peak of the process and its workers together, torch included,
 and counts the mapped pages of a pixel cache. Run nothing else meanwhile.
@@ -115,18 +115,25 @@ def make_pixels(folder):
 
 
 def make_atari(folder):
-    from support.environments import run_in
-    from trajcache.atari.build import build_atari_caches
+    import h5py
 
-    shard = folder / "shards/MsPacman/run_1-00000-of-00100"
-    shard.parent.mkdir(parents=True)
-    code = "import sys, pathlib, trajcache.atari.play as p; p.play('MsPacman', 5000, pathlib.Path(sys.argv[1]))"
-    run_in("atari-sample", code, shard)
-    shard.write_bytes(shard.read_bytes() * 100)
-    (path,) = build_atari_caches("MsPacman", url=folder / "shards", cache_dir=folder)
+    from support.environments import python_of
+    from trajcache.atari.build import build_atari_sample
+    from trajcache.atari.hdf5 import open_table
+
+    played = build_atari_sample("MsPacman", 2000, python=python_of("atari-sample"), cache_dir=folder)
+    shard = folder / "0.hdf5"
+    shard.touch()
+    with h5py.File(played) as small, open_table(shard, dict(small.attrs)) as table:
+        for name, rows in small.items():
+            if rows.ndim == 1:
+                table.append({name: np.tile(rows[:], 250)})
+                continue
+            chunks = [rows.id.read_direct_chunk((row, 0, 0, 0))[1] for row in range(0, len(rows), rows.chunks[0])]
+            table.append_chunks(name, rows.chunks, chunks * 250, len(rows) * 250)
     for number in range(1, 100):
-        os.link(path, path.with_name(f"run_1-{number:05d}-of-00100.hdf5"))
-    return path.parent
+        os.link(shard, folder / f"{number}.hdf5")
+    return folder
 
 
 def main():
@@ -138,7 +145,7 @@ def main():
     parser.add_argument("--pixels", type=Path, help="a pixel cache's frames")
     parser.add_argument("--atari", type=Path, help="a folder of shards")
     parser.add_argument("--only", choices=["pixels", "atari"])
-    parser.add_argument("--seconds", type=float, default=4, help="for each way")
+    parser.add_argument("--seconds", type=float, default=5, help="for each way")
     options = parser.parse_args()
     code = "import runpy, sys; runpy.run_path(sys.argv[1])['measure'](*sys.argv[2:])"
     for kind in [options.only] if options.only else ["pixels", "atari"]:
@@ -148,7 +155,8 @@ def main():
             print(f"{kind}: {rows:,} rows" + f", {rows * 8 * 84 * 84 / 1e9:,.0f} GB as stacks" * (kind == "atari"))
             print("way      workers     rows/s  × best plain  CPU µs/row  first batch  memory")
             plain = 0
-            for way, workers in WAYS:
+            # torch's own sampler needs gigabytes to shuffle the numbers of 50 million rows.
+            for way, workers in [way for way in WAYS if kind == "pixels" or way[0] != "Samples"]:
                 found = json.loads(run_in("training", code, __file__, kind, path, way, workers, options.seconds))
                 plain = max(plain, found["rate"]) if way == "plain" else plain
                 ratio = "" if way == "plain" else f"{found['rate'] / plain:.1f}"

@@ -41,6 +41,8 @@ class OgbenchSamples(Reader):
         if len({array.shape[:1] for array in arrays.values()}) > 1:
             raise damaged(self.path, "its arrays differ in length")
         if has_final_rows:
+            if not arrays["terminals"][-1:].all():
+                raise damaged(self.path, "its last episode has no end")
             finals = np.flatnonzero(arrays.pop("terminals"))
             self._goals, self._goal_rows = arrays["observation"], finals
             self._ends, self._ids = finals - np.arange(len(finals)), np.arange(len(finals), dtype=np.int32)
