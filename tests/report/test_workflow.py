@@ -30,6 +30,7 @@ def test_the_target_builds_no_cache_and_waits_for_those_that_are_asked_for(relea
     assert Path("cache/report.html").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_snakemakes_own_report_carries_the_page_in_a_new_folder(release, snakemake):
     init_folder(".")
     snakemake.arguments = []

@@ -42,10 +42,13 @@ def view_atari(sidecars: Sequence[Path]) -> View:
 
     is_shuffled, rows, table = shards[0].layout.is_shuffled, pd.concat(steps), pd.concat(episodes)
     view.facts["Order"] = "shuffled transitions" if is_shuffled else "whole episodes"
+    total, noun = (sum(shard.steps for shard in shards), "rows") if is_shuffled else (len(table), "episodes")
+    if len(view.strips) < total:
+        view.sampled.append(f"Frames are from {len(view.strips)} of the {total:,} {noun} of the shards that were read.")
     if any(shard.steps > _ROWS_A_SHARD for shard in shards):
         charts = "Returns, actions and rewards" if is_shuffled else "Actions and rewards"
         view.sampled.append(f"{charts} are from the first {_ROWS_A_SHARD:,} rows of a shard.")
-    # Shuffled shards share their episodes, which a run numbers from 0.
+    # Shuffled shards share their episodes.
     table = table.drop_duplicates().drop(columns=["run", "id"]) if is_shuffled else table
     view.histograms = [histogram(title, column) for title, column in table.items()]
     view.histograms.append(histogram("Action", rows["action"], are_labels=True))
