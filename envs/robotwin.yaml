@@ -8,7 +8,6 @@ dependencies:
       - numcodecs==0.18.0
       - numpy==2.5.5
       - opencv-python-headless==5.1.0.95
-      - pillow==13.0.0
       - pydantic==2.14.4
       - tqdm==4.70.2
       - xxhash==4.1.0

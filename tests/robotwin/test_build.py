@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support.files import snapshot
-from support.robotwin import REAL_SIZE, record, write_hdf5, write_pickles, write_xpolicylab
+from support.robotwin import REAL_SIZE, jpeg, record, write_hdf5, write_pickles, write_xpolicylab
 from trajcache.errors import TrajcacheError
 from trajcache.robotwin.build import build_zarr
 
@@ -160,3 +160,24 @@ def test_the_command_takes_either_scripts_arguments(data, arrays, trajcache):
     write_hdf5(data / "task/clean/data", record([4]))
     result = trajcache("robotwin-zarr", "task", "clean", 1, "--out", "my store.zarr", "--cameras", "head,left")
     assert set(arrays(result.stdout.strip())) == {"head_camera", "left_camera", "state", "action", "episode_ends"}
+
+
+def as_variable_length(images):
+    return np.array([np.frombuffer(image, np.uint8) for image in images], h5py.vlen_dtype(np.uint8))
+
+
+def as_padded_rows(images):
+    return np.array([np.frombuffer(image.ljust(4000, b"\0"), np.uint8) for image in images])
+
+
+@pytest.mark.parametrize("stored", [as_variable_length, as_padded_rows, lambda images: np.array(images, "S4000")])
+def test_jpegs_may_be_stored_in_any_way_and_each_has_its_own_marking(data, arrays, stored):
+    episodes = record([5])
+    originals = [frame["observation"]["head_camera"]["rgb"] for frame in episodes[0]]
+    encoded = [jpeg(image, marked=row % 2) for row, image in enumerate(originals)]
+    encoded[1] = encoded[1][:2] + b"\xff" + encoded[1][2:]  # A filler.
+    encoded[2] = encoded[2][:2] + b"\xff\xe5\x00\x0aXPL-RGB1" + encoded[2][2:]  # Not a comment.
+    with h5py.File(write_hdf5(data / "task/clean/data", episodes) / "episode0.hdf5", "r+") as file:
+        del file["observation/head_camera/rgb"]
+        file["observation/head_camera/rgb"] = stored(encoded)
+    assert_same_scene(arrays(build_zarr("task", 1))["head_camera"], images(episodes, rows=slice(-1)))

@@ -26,6 +26,12 @@ def test_the_workflow_builds_only_what_is_outdated_and_keeps_a_store_through_bad
         assert sorted(zarr.open_group(store, mode="r")) == ["data", "meta"]
     assert NOTHING_TO_DO in snakemake("robotwin", "--dry-run")
 
+    # A run with other settings stops just before it publishes. Its store must not be the next run's.
+    snakemake(store, "--until", "build_robotwin_zarr", "--config", "robotwin={cameras: [right]}")
+    snakemake(store)
+    assert "left_camera" in arrays(store)
+    assert not list(store.parent.glob(".*.waiting"))
+
     before = snapshot(store, "**/*")
     os.truncate(pickles / "episode1/2.pkl", 100)
     assert "episode1/2.pkl: is truncated" in snakemake(store, fails=True)

@@ -18,10 +18,11 @@ def _robotwin_zarr(
 def add_commands(commands: Commands) -> None:
     zarr = commands.add_parser("robotwin-zarr", help="RoboTwin episodes as Diffusion Policy's zarr store")
     zarr.add_argument("task", help="the task's name, such as beat_block_hammer")
-    zarr.add_argument("setup", nargs="?", metavar="variant", help="as --variant, where RoboTwin 2.0's script has it")
+    which = zarr.add_mutually_exclusive_group()
+    which.add_argument("setup", nargs="?", metavar="variant", help="as --variant, where RoboTwin 2.0's script has it")
     zarr.add_argument("episodes", type=positive, help="how many episodes, from the first on")
     zarr.add_argument("--root", help="RoboTwin's data folder (default: data)")
-    zarr.add_argument("--variant", help="which of the task's folders, such as D435 or demo_clean")
+    which.add_argument("--variant", help="which of the task's folders, such as D435 or demo_clean")
     where = zarr.add_mutually_exclusive_group()
     where.add_argument("--out", help="the store to write (default: TASK_EPISODES.zarr in --outdir)")
     where.add_argument("--outdir", help="the store's folder (default: cache/robotwin)")
