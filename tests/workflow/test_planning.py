@@ -90,7 +90,8 @@ def test_the_sidecar_decides_what_is_rebuilt(snakemake, release):
     assert snapshot("cache") == before
 
 
-def test_conda_jobs_use_the_locked_versions():
-    pins = re.findall(r"- (\S+==\S+)", (CHECKOUT / "envs/ogbench.yaml").read_text())
-    assert "mujoco" in {pin.split("==")[0] for pin in pins}
+@pytest.mark.parametrize("name", ["ogbench", "atari", "robotwin", "lerobot-audit", "convert", "report"])
+def test_conda_jobs_use_the_locked_versions(name):
+    pins = re.findall(r"- (\S+==\S+)", (CHECKOUT / f"envs/{name}.yaml").read_text())
+    assert ("mujoco" if name == "ogbench" else "numpy") in {pin.split("==")[0] for pin in pins}
     assert set(pins) <= set((CHECKOUT / "requirements.lock").read_text().split())

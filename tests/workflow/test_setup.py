@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from support.plain import assert_same_arrays, load_pixels, plain_pixels
 from support.workflow import NOTHING_TO_DO, copy_checkout
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's drivers and packages")
@@ -34,13 +33,17 @@ def test_run_stops_before_installing_if_there_is_no_driver_and_no_conda(workdir,
 
 @pytest.mark.slow
 @needs_micromamba
-def test_jobs_run_in_the_conda_environment(snakemake, release, tmp_path):
+def test_jobs_run_in_the_conda_environment(snakemake, every_source, tmp_path):
     create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
     subprocess.run([*create, "--prefix", tmp_path / "conda", "conda"], check=True)
     snakemake.environment["PATH"] = f"{tmp_path / 'conda/condabin'}{os.pathsep}{snakemake.environment['PATH']}"
-    snakemake.environment["CONDA_CHANNELS"] = "conda-forge"
-    snakemake.configure(root=release.root)
-    arguments = ["cache/pix_b0002_frames.npy", "--sdm", "conda", "--conda-prefix", tmp_path / "environments"]
-    assert "Activating conda environment" in snakemake(*arguments)
-    assert_same_arrays(load_pixels("cache", 2), plain_pixels(release.root, 2))
+    snakemake.environment |= {"CONDA_CHANNELS": "conda-forge", "PIP_NO_COMPILE": "0"}  # pip reads that as --no-compile.
+    arguments = [*every_source.targets, "cache/converted/robotwin/lift_2.lerobot", "report"]
+    arguments += ["--sdm", "conda", "--conda-prefix", tmp_path / "environments"]
+    prepare = [sys.executable, "-m", "trajcache", "prepare", *arguments, *snakemake.arguments]
+    subprocess.run(prepare, env=snakemake.environment, check=True)
+    output = snakemake(*arguments)
+    assert "Activating conda environment" in output and "Creating conda environment" not in output
+    every_source.check()
+    assert "lift_2.lerobot" in Path("cache/report.html").read_text()
     assert NOTHING_TO_DO in snakemake(*arguments)

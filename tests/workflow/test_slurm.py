@@ -1,17 +1,13 @@
 """Submits to the one-machine cluster that .ci/slurm starts."""
 
-import json
 import os
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-import zarr
 
-from support import atari, robotwin
 from support.files import pieces, wait_until
-from support.lerobot_datasets import write_dataset
 from support.plain import assert_same_arrays, load_pixels, plain_pixels
 from support.workflow import NOTHING_TO_DO, finish
 from trajcache.workflow.init import init_folder
@@ -40,22 +36,10 @@ def submitted_jobs(states="all"):
     ]
 
 
-def test_every_source_builds_offline_and_only_rendering_asks_for_a_gpu(snakemake, trajcache, release, bucket):
+def test_every_source_builds_offline_and_only_rendering_asks_for_a_gpu(snakemake, trajcache, every_source, bucket):
     profile = Path("slurm/profile.yaml")
     profile.write_text(profile.read_text().replace('gpu_partition: ""', 'gpu_partition: "gpu"'))
-    records, datasets = atari.transitions(3)
-    other = atari.NAME.replace("run_1", "run_2")
-    for name in (atari.NAME, other):
-        bucket.put(name, atari.shard(records))
-    episodes = robotwin.record([2, 3])
-    robotwin.write_pickles(Path("data/lift_pkl"), episodes)
-    snakemake.write_config(
-        ogbench={"root": release.root, "require_gpu": False},
-        atari={"url": bucket.url, "runs": [2], "existing_shards": "nowhere"},
-        lerobot={"datasets": {"arm": {"path": write_dataset("arm")}}},
-    )
-    targets = ["cache/pix_b0002_frames.npy", f"cache/atari/{atari.NAME}.hdf5", "atari"]
-    targets += ["cache/robotwin/lift_2.zarr", "cache/lerobot/arm.ok"]
+    targets = every_source.targets
 
     prepared = trajcache("prepare", *targets, *PROFILE, *snakemake.arguments)
     assert prepared.returncode == 0, prepared.stderr
@@ -72,12 +56,7 @@ def test_every_source_builds_offline_and_only_rendering_asks_for_a_gpu(snakemake
         ("build_robotwin_zarr", 8, False, "cpu"),
         ("audit_dataset", 8, False, "cpu"),
     }
-    assert_same_arrays(load_pixels("cache", 2), plain_pixels(release.root, 2))
-    for name in (atari.NAME, other):
-        atari.assert_holds(f"cache/atari/{name}.hdf5", datasets)
-    frames = [frame["observation"]["head_camera"]["rgb"].tolist() for episode in episodes for frame in episode]
-    assert zarr.open_array("cache/robotwin/lift_2.zarr/data/head_camera")[:].transpose(0, 2, 3, 1).tolist() == frames
-    assert json.loads(Path("cache/lerobot/arm.audit.json").read_text())["healthy_episodes"] == [0, 1, 2, 3]
+    every_source.check()
     assert NOTHING_TO_DO in snakemake(*targets, *PROFILE)
 
 

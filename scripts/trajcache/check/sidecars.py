@@ -1,6 +1,5 @@
 """From a path that a user names to the sidecars that speak for it."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trajcache.errors import TrajcacheError
-from trajcache.store.provenance import SIDECAR_FORMAT
+from trajcache.store.provenance import read_sidecar
 
 PathLike = str | os.PathLike[str]
 
@@ -23,20 +22,14 @@ class Sidecar:
     @classmethod
     def read(cls, path: Path) -> "Sidecar":
         try:
-            record = json.loads(path.read_bytes())
+            record = read_sidecar(path)
         except OSError as error:
             raise TrajcacheError(f"{path}: {error.strerror}.") from None
-        except (ValueError, RecursionError):
-            record = None
-        match record:
-            case {"trajcache_sidecar": int(version)} if version > SIDECAR_FORMAT:
-                raise TrajcacheError(f"{path}: written by a newer trajcache. Upgrade this one to check the cache.")
-            case {"trajcache_sidecar": int(), "recipe": dict(), "files": dict(files)} if files and all(
-                isinstance(entry, dict) and name not in ("", "..") and Path(name).name == name
-                for name, entry in files.items()
-            ):
-                return cls(path, dict(record))
-        raise TrajcacheError(f"{path}: is damaged, or not trajcache's. Copy it again, or delete and rebuild the cache.")
+        if record is None:
+            raise TrajcacheError(
+                f"{path}: is damaged, or not trajcache's. Copy it again, or delete and rebuild the cache."
+            )
+        return cls(path, record)
 
     @property
     def files(self) -> dict[Path, dict[str, Any]]:

@@ -203,23 +203,30 @@ class Cache:
 
     def _read_sidecar(self) -> dict[str, Any] | None:
         try:
-            record = json.loads(self.sidecar.read_bytes())
+            record = read_sidecar(self.sidecar)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (ValueError, RecursionError):
-            record = None
-        match record:
-            case {"trajcache_sidecar": int(version)} if version > SIDECAR_FORMAT:
-                raise TrajcacheError(
-                    f"{self.sidecar}: written by a newer trajcache. Upgrade this one to use the cache."
-                )
-            case {"trajcache_sidecar": int(), "recipe": dict(), "files": dict(files)} if all(
-                isinstance(entry, dict) for entry in files.values()
-            ):
-                if set(files) != {path.name for path in self.files}:
-                    raise _not_ours(self.sidecar, f"it belongs to another cache ({', '.join(files)})")
-                return dict(record)
-        raise _not_ours(self.sidecar, "it is not a sidecar that trajcache wrote")
+        if record is None:
+            raise _not_ours(self.sidecar, "it is not a sidecar that trajcache wrote")
+        if set(record["files"]) != {path.name for path in self.files}:
+            raise _not_ours(self.sidecar, f"it belongs to another cache ({', '.join(record['files'])})")
+        return record
+
+
+def read_sidecar(path: Path) -> dict[str, Any] | None:
+    """The record, or None if the file is damaged or not ours."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+    match record:
+        case {"trajcache_sidecar": int(version)} if version > SIDECAR_FORMAT:
+            raise TrajcacheError(f"{path}: written by a newer trajcache. Upgrade this one to use the cache.")
+        case {"trajcache_sidecar": int(), "recipe": dict(), "files": dict(files)} if files and all(
+            isinstance(entry, dict) and name not in ("", "..") and "/" not in name for name, entry in files.items()
+        ):
+            return dict(record)
+    return None
 
 
 def _write_sidecar(file: BinaryIO, record: Mapping[str, Any]) -> None:

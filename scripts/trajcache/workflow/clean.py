@@ -12,16 +12,24 @@ from trajcache.workflow.files import WORK_FOLDER
 
 _HEX = "[0-9a-f]"
 # By name, because cache_dir may be a folder that has other uses.
-_PIECES = (f"{_HEX * 16}/{_HEX * 32}.frames", "lerobot/**/*.json")
+_PIECES = (f"{_HEX * 16}/{_HEX * 32}.frames", f"lerobot/{_HEX * 32}.json")
+_FOLDER_CACHES = (".zarr", ".lerobot")
 _WAITING = f".*.{_HEX * 12}.waiting"
 
 
 def clean(config: Config) -> str:
     """Return a line that says what was removed."""
-    outputs = {config.ogbench_dir, config.atari_dir, config.robotwin_dir, config.lerobot_dir}
+    outputs = {
+        config.cache_dir,
+        config.convert_dir,
+        config.ogbench_dir,
+        config.atari_dir,
+        config.robotwin_dir,
+        config.lerobot_dir,
+    }
     found = [path for pattern in _PIECES for path in config.pieces_dir.glob(pattern)]
     found += WORK_FOLDER.glob(f"{_HEX * 8}/**/*")
-    for folder in {folder for top in (*outputs, config.pieces_dir) for folder in _folders(top)}:
+    for folder in {folder for top in outputs for folder in _folders(top)}:
         remove_abandoned(folder)
         found += (path for waiting in folder.glob(_WAITING) for path in (waiting, *waiting.rglob("*")))
 
@@ -38,5 +46,5 @@ def clean(config: Config) -> str:
 
 def _folders(top: Path) -> Iterator[Path]:
     for folder, children, _ in os.walk(top):
-        children[:] = [name for name in children if not name.startswith(".") and not name.endswith(".zarr")]
+        children[:] = [name for name in children if not name.startswith(".") and not name.endswith(_FOLDER_CACHES)]
         yield Path(folder)
