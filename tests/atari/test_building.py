@@ -2,8 +2,11 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support.atari import NAME, assert_holds, episode, moving_frames, save, shard, transitions
@@ -37,6 +40,11 @@ def test_what_the_config_selects():
     assert count(games="all", runs="all", shards=["ALL"]) == 23_000
     assert count(games="all", shards="all", layout="atari_episodes_ordered") == 46 * 50 - 3
     assert count(games=["pong", "Pong"], runs=[2, "2"], shards="007") == 1
+    assert count(runs=np.int64(2), shards=np.arange(3)) == 3
+    with pytest.raises(TrajcacheError, match="List several as"):
+        games_named(["Pong,Breakout"])
+    with pytest.raises(TrajcacheError, match=r"atari\.url.*Invalid IPv6"):
+        count(url="http://[::1/atari")
     assert games_named(["PONG ", "ms_pacman", "Up N Down"]) == ["Pong", "MsPacman", "UpNDown"]
 
 
@@ -108,6 +116,34 @@ def test_only_other_content_rebuilds(convert):
         build_atari_caches("Pong", url=url)
     assert snapshot(path.parent) == before
     assert_holds(convert(shard(OTHER_RECORDS)), OTHER_DATASETS)
+
+
+def test_a_change_before_the_last_gzip_member_rebuilds(convert):
+    first, second, last = (shard([record]) for record in RECORDS[:3])
+    path = convert(first + second + last)
+    before = snapshot(path.parent)
+    build_atari_caches("Pong", url="shards")
+    assert snapshot(path.parent) == before
+    assert_holds(convert(second + first + last), {name: values[[1, 0, 2]] for name, values in DATASETS.items()})
+
+
+def test_a_disk_that_fills_at_any_point_gives_one_message(convert):
+    path = convert(shard(RECORDS))
+    code = f"""
+import resource
+from trajcache.atari.build import build_atari_caches
+from trajcache.errors import TrajcacheError
+for limit in range(50, {path.stat().st_size}, 1500):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+    try:
+        print(build_atari_caches("Pong", url="shards", force=True, workers=1))
+    except TrajcacheError as error:
+        print(error)
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert set(result.stdout.splitlines()) == {f"{path}: cannot be written: File too large."}
+    assert "Traceback" not in result.stderr
+    assert_holds(path, DATASETS)
 
 
 def test_flags_beat_variables_which_beat_defaults(workdir, trajcache, bucket, home):

@@ -53,7 +53,7 @@ def test_the_file_says_what_it_is(convert):
     with h5py.File(convert(shard(records))) as file:
         assert (file.attrs["layout"], file.attrs["shuffled"], file.attrs["game"]) == ("transitions", True, "Pong")
         _, chunk = file["observations"].id.read_direct_chunk((0, 0, 0, 0))
-    assert zlib.decompress(chunk) == datasets["observations"][:16].tobytes()
+    assert zlib.decompress(chunk) == datasets["observations"][:16, :, :21].tobytes()
 
 
 def test_a_shard_without_a_terminal_is_pointed_out(convert, caplog):
@@ -108,7 +108,7 @@ def test_records_are_found_wherever_members_and_blocks_end(tmp_path_factory, rec
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("trajcache.atari.records._READ_BYTES", read_bytes)
         patch.setattr("trajcache.atari.records._INFLATE_BYTES", inflate_bytes)
-        assert list(read_records(path, 100, lambda _: None)) == records
+        assert list(read_records(path, 100, lambda _: None, lambda: None)) == records
 
 
 def test_a_dead_worker_is_an_error_and_the_others_are_stopped():

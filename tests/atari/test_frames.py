@@ -19,9 +19,11 @@ UNUSUAL = unusual_pngs(moving_frames(1)[0])
 def through_codec(pngs):
     codec = FrameCodec()
     codec.decode(pngs)
-    chunk = codec.chunk_of(range(len(pngs)))
-    assert isal_zlib.decompress(chunk) == zlib.decompress(chunk)
-    frames = np.frombuffer(zlib.decompress(chunk), np.uint8).reshape(CHUNK_FRAMES, 84, 84)
+    chunks = codec.chunks_of(range(len(pngs)))
+    assert list(map(isal_zlib.decompress, chunks)) == list(map(zlib.decompress, chunks))
+    frames = np.hstack(
+        [np.frombuffer(zlib.decompress(chunk), np.uint8).reshape(CHUNK_FRAMES, 21, 84) for chunk in chunks]
+    )
     assert not frames[len(pngs) :].any()
     return frames[: len(pngs)]
 
@@ -36,23 +38,33 @@ def test_any_filters_and_pixels_come_through(seed, shades, changing, keeps_filte
     assert np.array_equal(through_codec(pngs), frames)
 
 
-@pytest.mark.parametrize("kind", ["noise", "lopsided", "every match length"])
+@pytest.mark.parametrize("kind", ["noise", "zeros", "lopsided", "every match length", "every distance"])
 def test_a_full_chunk_that_is_hard_to_deflate(kind):
-    generator, size = np.random.default_rng(0), CHUNK_FRAMES * 84 * 84
-    pixels = generator.integers(0, 256, size)
+    generator, size = np.random.default_rng(0), CHUNK_FRAMES * 21 * 84
+    pixels = generator.integers(0, 1 if kind == "zeros" else 256, size)
     if kind == "lopsided":  # Unlimited, Huffman's codes for these would be longer than deflate allows.
-        rare = np.repeat(np.arange(20), (1.7 ** np.arange(20)).astype(int) + 1)
+        rare = np.repeat(np.arange(18), (1.7 ** np.arange(18)).astype(int) + 1)
         pixels = generator.permutation(np.concatenate([rare, generator.integers(20, 256, size - len(rare))]))
     if kind == "every match length":
         pixels = np.repeat(pixels[:4000], np.arange(4000) % 300 + 1)[:size]
-    frames = pixels.astype(np.uint8).reshape(-1, 84, 84)
+    if kind == "every distance":
+        for at in range(16 * 21 * 84, size - 40, 40):
+            start = at - generator.choice([1, 2, 4, 8, 12, 16]) * 21 * 84
+            pixels[at : at + 40] = pixels[start : start + 40]
+    frames = np.tile(pixels.astype(np.uint8).reshape(-1, 21, 84), (1, 4, 1))
     assert np.array_equal(through_codec([png(frame, 0) for frame in frames]), frames)
+
+
+def test_a_row_is_stored_as_a_copy_of_one_four_rows_earlier():
+    frames, codec = np.random.default_rng(0).integers(0, 256, (16, 84, 84), np.uint8), FrameCodec()
+    codec.decode([png(frame) for frame in frames])
+    assert sum(map(len, codec.chunks_of([*range(16)] * 4))) < 1.1 * frames.size
 
 
 def test_chunks_are_as_small_as_zlibs_default():
     frames, codec = moving_frames(CHUNK_FRAMES), FrameCodec()
     codec.decode([png(frame) for frame in frames])
-    assert len(codec.chunk_of(range(CHUNK_FRAMES))) < 1.15 * len(zlib.compress(frames))
+    assert sum(map(len, codec.chunks_of(range(CHUNK_FRAMES)))) < 1.15 * len(zlib.compress(frames))
 
 
 @pytest.mark.parametrize("kind", UNUSUAL)
@@ -66,6 +78,24 @@ def test_compiled_code_is_used_without_numba():
     code = "import sys, trajcache.atari.convert, trajcache.atari.frames as f; f.FrameCodec(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "tensorflow", "tianshou", "requests", "PIL"} & set(modules)
+
+
+def test_code_for_another_processor_or_system_is_not_used(monkeypatch):
+    def key():
+        with pytest.raises(KeyError) as wanted:
+            loading.load_kernels.__wrapped__()
+        return wanted.value.args
+
+    def unlisted():
+        raise RuntimeError("failed to get host cpu features.")
+
+    monkeypatch.setattr(loading, "_machine_code", lambda _, key: {}[key])
+    keys, system = {key(), key()}, loading.llvm.get_process_triple().split("-")[0] + "-unknown-freebsd"
+    others = {"process_triple": lambda: system, "host_cpu_name": lambda: "", "host_cpu_features": unlisted}
+    for name, other in others.items():
+        monkeypatch.setattr(loading.llvm, f"get_{name}", other)
+        keys.add(key())
+    assert len(keys) == 4
 
 
 def test_code_is_kept_for_a_read_only_install_and_checked_when_read(tmp_path, monkeypatch):

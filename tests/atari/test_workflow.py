@@ -1,5 +1,6 @@
 import json
 import subprocess
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,10 @@ from support.atari import NAME, assert_holds, save, shard, transitions
 from support.files import snapshot
 from support.workflow import NOTHING_TO_DO, planned_jobs
 from trajcache import launch
+from trajcache.atari import steps
 from trajcache.atari.build import build_atari_caches
+from trajcache.config import load_config
+from trajcache.workflow import atari_jobs
 
 FILE = f"cache/atari/{NAME}.hdf5"
 
@@ -81,6 +85,41 @@ def test_another_build_may_drop_the_download_that_a_job_was_to_convert(workdir, 
     Path(FILE).unlink()  # As Snakemake does.
     subprocess.run([*job, "publish", "--manifest=manifest", "--log=log"], check=True)
     assert_holds(FILE, datasets)
+
+
+def test_a_batch_goes_on_after_a_bad_shard_and_ends_with_its_warnings(snakemake):
+    records, datasets = transitions(3)
+    save(f"shards/{name(0)}", shard(records[1:]))
+    save(f"shards/{name(1)}", shard(records)[:-20])
+    save(f"shards/{name(2)}", shard(records))
+    save(f"shards/{name(3)}", shard(records[2:]))
+    snakemake.write_config(atari={"url": "shards", "shards": [0, 1, 2, 3]})
+    output = snakemake("atari", fails=True)
+    assert f"error: shards/{name(1)}: record 2: the file is cut short" in output
+    # Only the planner, which a cluster runs on the user's terminal, counts the files.
+    assert f"warning: {FILE} has no terminal, nor have 1 more" in output
+    assert_holds(f"cache/atari/{name(2)}.hdf5", datasets)
+    assert not Path(f"cache/atari/{name(1)}.hdf5").exists()
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_another_build_may_overtake_a_batch(workdir, bucket, monkeypatch, force):
+    expected, finish = fill(bucket, 3), steps.finish
+    config = load_config({"atari": {"url": bucket.url, "keep_downloads": False}})
+    job = Namespace(shard=NAME, list=Path("list"), threads=1, batch={"shards": [0, 1, 2], "force": force})
+
+    def overtake(*arguments):
+        monkeypatch.setattr(steps, "finish", finish)
+        finish(*arguments)
+        for number in (1, 2):
+            build_atari_caches("Pong", shards=number, url=bucket.url, keep_downloads=number == 2)
+
+    monkeypatch.setattr(steps, "finish", overtake)
+    atari_jobs._download_batch(config, job)
+    atari_jobs._convert_batch(config, job)
+    for number, datasets in enumerate(expected):
+        assert_holds(f"cache/atari/{name(number)}.hdf5", datasets)
+    assert not list(Path("cache/downloads").rglob("run_*"))
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 import gzip
 import random
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -103,6 +104,16 @@ def test_two_builds_fetch_a_file_once(fetch, bucket):
         assert list(threads.map(lambda _: fetch(), range(4))) == [SHARD] * 4
     assert len(bucket.requests) == 1
     assert left_behind() == ["shard"]
+
+
+def test_a_silent_server_does_not_hold_up_an_error(workdir, bucket, monkeypatch):
+    monkeypatch.setattr(download, "_PARTING_SECONDS", 0.1)
+    released, answered = threading.Event(), []
+    bucket.faults = [lambda: answered.append(released.wait(20)), 404]
+    with pytest.raises(TrajcacheError, match="404"):
+        download_all([(url_of(bucket.url, name), workdir / name) for name in "ab"], GZIP)
+    assert not answered
+    released.set()
 
 
 def test_secrets_stay_out_of_messages(fetch, bucket, caplog):

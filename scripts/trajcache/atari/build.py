@@ -53,8 +53,7 @@ def build_atari_caches(
         batch = outdated[start : start + steps.PARALLEL_DOWNLOADS]
         steps.download(batch)
         for target in batch:
-            if force or not target.is_current():  # Another build may have got there first.
-                steps.convert_and_finish(target, config.atari, workers)
+            steps.bring_up_to_date(target, config.atari, workers, force=force)
     return [target.cache.files[0] for target in targets]
 
 
@@ -77,7 +76,7 @@ def build_atari_sample(
     if not target.is_current() or force:
         if not target.find_file():
             steps.play(target, config.atari)
-        steps.convert_and_finish(target, config.atari, workers)
+        steps.bring_up_to_date(target, config.atari, workers, force=force)
     return target.cache.files[0]
 
 

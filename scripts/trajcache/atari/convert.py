@@ -7,8 +7,7 @@ from trajcache.atari import episodes, transitions
 from trajcache.atari.hdf5 import open_table
 from trajcache.atari.records import MEGABYTE, RecordError, read_records
 from trajcache.atari.shards import SAMPLE
-from trajcache.atari.targets import MAX_WORKERS, Target, fingerprint
-from trajcache.errors import TrajcacheError
+from trajcache.atari.targets import MAX_WORKERS, ShardError, Target, fingerprint
 from trajcache.progress import Progress
 from trajcache.workers import usable_cores
 
@@ -26,17 +25,18 @@ def convert(target: Target, workers: int | None, manifest: Path | None = None) -
     )
     names = {"game": shard.game, "run": shard.run, "shard": shard.number, "sample": shard.layout == SAMPLE}
     details: dict[str, Any] = {"source": {"file": str(Path(path).absolute())}}
+    recipe, dated = target.recipe(fingerprint(path)), fingerprint(path, dated=True)
     with (
-        target.cache.publish(target.recipe(fingerprint(path)), details, manifest) as (file,),
+        target.cache.publish(recipe, details, manifest) as (file,),
         Progress(f"converting {shard}", Path(path).stat().st_size // MEGABYTE, "MB") as progress,
     ):
-        records = read_records(Path(path), longest, progress.advance)
+        records = read_records(Path(path), longest, progress.advance, lambda: recipe.update(content=dated))
         try:
             with open_table(Path(file.name), attributes | names) as table:
                 write(records, table, min(workers or MAX_WORKERS, usable_cores(), MAX_WORKERS))
         except RecordError as error:
             number, cause = error.args
-            raise TrajcacheError(f"{path}: record {number}: {cause}. {_advice(target, path)}") from None
+            raise ShardError(f"{path}: record {number}: {cause}. {_advice(target, path)}") from None
         details |= {"rows": table.rows["terminals"], "terminals": table.nonzero["terminals"]}
 
 

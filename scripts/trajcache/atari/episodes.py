@@ -11,7 +11,6 @@ from trajcache.atari.examples import BYTES, DTYPES, FLOATS, INTEGERS, Example
 from trajcache.atari.forks import forked_map
 from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec, FrameError
 from trajcache.atari.hdf5 import Table
-from trajcache.atari.kernels.sizes import SIDE
 from trajcache.atari.records import RecordError
 
 ATTRIBUTES = {
@@ -45,7 +44,7 @@ def write_episodes(records: Iterator[bytes], table: Table, workers: int) -> None
     tasks = iter(lambda: list(itertools.islice(steps, _TASK_FRAMES)), [])
     with forked_map(lambda task: (_convert(codec, task), len(task)), tasks, workers) as results:
         for chunks, rows in results:
-            table.append_chunks("observations", (CHUNK_FRAMES, SIDE, SIDE), chunks, rows)
+            table.append_frames("observations", (CHUNK_FRAMES,), chunks, rows)
 
 
 def _steps(records: Iterator[bytes], table: Table) -> Iterator[_Step]:
@@ -79,5 +78,5 @@ def _convert(codec: FrameCodec, steps: list[_Step]) -> list[bytes]:
         except FrameError as error:
             place, cause = error.args
             raise RecordError(numbers[place], f"frame {places[place]} of observations is {cause}") from None
-        chunks.append(codec.chunk_of(range(len(pngs))))
+        chunks += codec.chunks_of(range(len(pngs)))
     return chunks

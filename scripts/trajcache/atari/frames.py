@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import deflate
 import numpy as np
 from isal import isal_zlib
+from numpy.typing import NDArray
 
 from trajcache.atari.kernels.loading import load_kernels
-from trajcache.atari.kernels.sizes import FILTERED_BYTES, FRAME_BYTES, SIDE, TABLE_WORDS, VECTOR
+from trajcache.atari.kernels.sizes import FILTERED_BYTES, FRAME_BYTES, SIDE, STRIP_BYTES, STRIPS, TABLE_WORDS, VECTOR
 from trajcache.atari.png import SIGNATURE, PngError, decode_png
 
 #: 451 kB: small enough for a core's own cache, and for a reader who wants one row.
@@ -28,15 +29,15 @@ class FrameError(Exception):
 
 
 class FrameCodec:
-    """Holds the frames of two chunks at most. Its buffers are used again, so they stay in the processor's cache."""
+    """Holds twice CHUNK_FRAMES at most. Its buffers are used again, so they stay in the processor's cache."""
 
     def __init__(self) -> None:
         self._kernels = load_kernels()
-        chunk_bytes = CHUNK_FRAMES * FRAME_BYTES
+        chunk_bytes = CHUNK_FRAMES * STRIP_BYTES
         self._filtered = np.zeros(2 * CHUNK_FRAMES * FILTERED_BYTES + VECTOR, np.uint8)
         # Each of these has a spare frame, for what the kernels read past the end.
         self._frames = np.zeros((2 * CHUNK_FRAMES + 1, FRAME_BYTES), np.uint8)
-        self._chunk = np.zeros((CHUNK_FRAMES + 1, FRAME_BYTES), np.uint8)
+        self._chunk = np.zeros((CHUNK_FRAMES + 1, STRIP_BYTES), np.uint8)
         # No byte takes more than 15 bits, nor a match of three more than 48.
         self._deflated = np.zeros(2 * chunk_bytes + 1024, np.uint8)
         self._scratch = np.zeros(TABLE_WORDS + chunk_bytes, np.int64)
@@ -51,11 +52,15 @@ class FrameCodec:
         if decoded < len(pngs):
             raise FrameError(decoded, "a broken PNG (a row names an unknown filter)")
 
-    def chunk_of(self, places: Sequence[int]) -> bytes:
-        """The decoded frames at `places`, padded with zeros, as HDF5's gzip filter stores a chunk."""
+    def chunks_of(self, places: Sequence[int]) -> list[bytes]:
+        """Each strip of the decoded frames at `places`, padded with zeros, as HDF5's gzip filter stores a chunk."""
+        tops = np.array(places) * STRIPS
+        return [self._chunk_of(tops + strip) for strip in range(STRIPS)]
+
+    def _chunk_of(self, strips: NDArray[np.intp]) -> bytes:
         chunk = self._chunk[:CHUNK_FRAMES]
-        self._frames.take(places, axis=0, out=chunk[: len(places)], mode="clip")
-        chunk[len(places) :] = 0
+        self._frames.reshape(-1, STRIP_BYTES).take(strips, axis=0, out=chunk[: len(strips)], mode="clip")
+        chunk[len(strips) :] = 0
         size = self._kernels.deflate(
             chunk.ctypes.data, chunk.size, self._deflated.ctypes.data, self._scratch.ctypes.data
         )

@@ -1,6 +1,9 @@
 """An HDF5 file whose datasets grow as a shard is read."""
 
 import contextlib
+import itertools
+import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +12,8 @@ from typing import Any
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+
+from trajcache.atari.kernels.sizes import SIDE, STRIP_SHAPE
 
 _COLUMN_CHUNK_ROWS = 16384
 
@@ -23,15 +28,17 @@ class Table:
         self.rows: Counter[str] = Counter()
         self.nonzero: Counter[str] = Counter()
 
-    def append_chunks(self, name: str, shape: tuple[int, ...], chunks: Sequence[bytes], rows: int) -> None:
-        """Add `rows` in compressed chunks of `shape`. Only a dataset's last chunk may be part full."""
+    def append_frames(self, name: str, shape: tuple[int, ...], chunks: Sequence[bytes], rows: int) -> None:
+        """Add `rows` in compressed chunks, each a strip of frames that lie in `shape`. Only the last may be padded."""
+        row_shape = (*shape[1:], SIDE, SIDE)
         if name not in self._frames:
-            self._frames[name] = self._create(name, shape, np.uint8).id
+            self._frames[name] = self._create(name, row_shape, (*shape, *STRIP_SHAPE), np.uint8).id
         dataset, start = self._frames[name], self.rows[name]
         self.rows[name] += rows
-        dataset.set_extent((start + rows, *shape[1:]))
-        for row, chunk in zip(range(start, start + rows, shape[0]), chunks, strict=True):
-            dataset.write_direct_chunk((row, *[0] * len(shape[1:])), chunk)
+        dataset.set_extent((start + rows, *row_shape))
+        corners = itertools.product(range(start, start + rows, shape[0]), range(0, SIDE, STRIP_SHAPE[0]))
+        for (row, top), chunk in zip(corners, chunks, strict=True):
+            dataset.write_direct_chunk((row, *[0] * len(shape[1:]), top, 0), chunk)
 
     def append(self, columns: Mapping[str, NDArray[Any]]) -> None:
         for name, values in columns.items():
@@ -46,22 +53,28 @@ class Table:
 
     def _write(self, name: str) -> None:
         values = np.concatenate(self._waiting.pop(name))
-        dataset = self._file[name] if self.rows[name] else self._create(name, (_COLUMN_CHUNK_ROWS,), values.dtype)
+        dataset = self._file[name] if self.rows[name] else self._create(name, (), (_COLUMN_CHUNK_ROWS,), values.dtype)
         self.rows[name] += self._waiting_rows.pop(name)
         self.nonzero[name] += int(np.count_nonzero(values))
         dataset.resize(self.rows[name], axis=0)
         dataset[-len(values) :] = values
 
-    def _create(self, name: str, chunk: tuple[int, ...], dtype: Any) -> Any:
-        shapes = {"shape": (0, *chunk[1:]), "maxshape": (None, *chunk[1:]), "chunks": chunk}
+    def _create(self, name: str, row: tuple[int, ...], chunk: tuple[int, ...], dtype: Any) -> Any:
+        shapes = {"shape": (0, *row), "maxshape": (None, *row), "chunks": chunk}
         return self._file.create_dataset(name, **shapes, dtype=dtype, compression="gzip", compression_opts=1)
 
 
 @contextlib.contextmanager
 def open_table(path: Path, attributes: Mapping[str, Any]) -> Iterator[Table]:
-    # Through Python's file, HDF5 takes no lock, which network file systems may refuse, and a full disk is an OSError.
-    with path.open("r+b") as stream, h5py.File(stream, "w", rdcc_nbytes=1 << 20) as file:
-        file.attrs.update(attributes)
-        table = Table(file)
-        yield table
-        table.flush()
+    # HDF5 loses an error that comes while an object is freed, and may then crash. So it gets no cache to write back
+    # then, and no Python file, whose methods raise Ctrl-C too. Network file systems may refuse its lock.
+    try:
+        with h5py.File(path, "w", locking=False, rdcc_nbytes=0) as file:
+            file.attrs.update(attributes)
+            table = Table(file)
+            yield table
+            table.flush()
+    except (OSError, RuntimeError, ValueError) as error:
+        if cause := re.search(r"errno = (\d+)", f"{error} {error.__context__}"):
+            raise OSError(int(cause[1]), os.strerror(int(cause[1]))) from None
+        raise

@@ -25,12 +25,14 @@ class _StreamError(Exception):
     pass
 
 
-def read_records(path: Path, longest: int, on_read: Callable[[int], None]) -> Iterator[bytes]:
-    """`on_read` is told of each further megabyte of the file that has been read."""
+def read_records(
+    path: Path, longest: int, on_read: Callable[[int], None], on_join: Callable[[], None]
+) -> Iterator[bytes]:
+    """`on_read` is told of each further megabyte that has been read, and `on_join` of each further gzip member."""
     number = 0
     try:
         with path.open("rb") as file:
-            for record in _split(_inflate(file, on_read), longest):
+            for record in _split(_inflate(file, on_read, on_join), longest):
                 yield record
                 number += 1
     except _StreamError as error:
@@ -43,13 +45,15 @@ def read_records(path: Path, longest: int, on_read: Callable[[int], None]) -> It
         raise RecordError(0, "the shard is empty")
 
 
-def _inflate(file: BinaryIO, on_read: Callable[[int], None]) -> Iterator[bytes]:
+def _inflate(file: BinaryIO, on_read: Callable[[int], None], on_join: Callable[[], None]) -> Iterator[bytes]:
     """Not gzip.open, which withholds what precedes a cut, so that the record's number would be off."""
     unread, has_begun, megabytes = b"", False, 0
     while unread := unread + file.read(_READ_BYTES if len(unread) < len(_GZIP_MAGIC) else 0):
         if not unread.startswith(_GZIP_MAGIC):
             what = "the gzip data is followed by something else" if has_begun else "not a gzip file"
             raise _StreamError(f"{what}, perhaps an error page: it begins {unread[:60]!r}")
+        if has_begun:
+            on_join()
         member, has_begun = isal_zlib.decompressobj(_GZIP_FORMAT), True
         while not member.eof:
             unread = unread or file.read(_READ_BYTES)

@@ -63,6 +63,8 @@ def game_named(typed: str) -> str:
             if letters in _SUITES
             else f"Did you mean {_BY_LETTERS.get(nearest, nearest)!r}?"
         )
+        if "," in typed:
+            advice = "List several as [Pong, Qbert], or on the command line as Pong Qbert."
         raise TrajcacheError(f"RL Unplugged has no Atari game {typed!r:.100}. {advice}")
     return _BY_LETTERS[letters]
 

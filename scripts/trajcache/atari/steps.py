@@ -1,11 +1,10 @@
 """What happens before and after a conversion, in the workflow's jobs and on the command line alike."""
 
-import json
 import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from trajcache import launch
 from trajcache.atari.targets import Target
@@ -46,22 +45,34 @@ def play(target: Target, settings: AtariConfig) -> None:
     )
 
 
+def no_terminal_warning(files: Sequence[object]) -> str:
+    others = f", nor have {len(files) - 1} more (see `terminals` in their sidecars)" if files[1:] else ""
+    return (
+        f"warning: {files[0]} has no terminal{others}: no discount in the shard marks the end of a game. Some "
+        "published shards are like this. Values that are learnt from them will bootstrap across the ends of episodes."
+    )
+
+
 def finish(target: Target, settings: AtariConfig) -> None:
     """Once the HDF5 file has its name."""
-    counts = json.loads(target.cache.sidecar.read_bytes())
+    counts = target.details()
     logger.info("It has %d rows, and %d terminals.", counts["rows"], counts["terminals"])
     if not counts["terminals"]:
-        logger.warning(
-            "warning: %s has no terminal: no discount in its shard marks the end of a game. Some published shards are "
-            "like this. Values that are learnt from it will bootstrap across the ends of episodes.",
-            target.cache,
-        )
-    if target.source.url and not settings.keep_downloads:
-        target.own_file.unlink(missing_ok=True)
+        logger.warning(no_terminal_warning([target.cache]))
+    _drop_download(target, settings)
 
 
-def convert_and_finish(target: Target, settings: AtariConfig, workers: int | None) -> None:
+def bring_up_to_date(target: Target, settings: AtariConfig, workers: int | None, *, force: bool) -> None:
+    """Since this was planned, another job or run may have built the file, and dropped the download."""
     from trajcache.atari.convert import convert
 
+    if target.is_current() and not (force and target.find_file()):
+        _drop_download(target, settings)
+        return
     convert(target, workers)
     finish(target, settings)
+
+
+def _drop_download(target: Target, settings: AtariConfig) -> None:
+    if target.source.url and not settings.keep_downloads:
+        target.own_file.unlink(missing_ok=True)

@@ -5,9 +5,11 @@ The planner asks this of 23,000 shards, so the module needs no numpy, and joins 
 
 import functools
 import hashlib
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from trajcache.atari.shards import SAMPLE, Shard
@@ -23,7 +25,12 @@ MAX_WORKERS = 8
 # Raise this when a change to the code changes the datasets: the files that it made are then rebuilt.
 _FORMAT = 1
 _GZIP_TRAILER_BYTES = 8
+_DATED = ", modified at "
 _ENDS = (".hdf5", ".provenance.json")
+
+
+class ShardError(TrajcacheError):
+    """A fault of one shard, which says nothing of the others."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +106,16 @@ class Target:
             else "atari.url (--url) must be a URL or a folder that holds {Game}/run_…; if a run has another number of "
             "shards, set atari.total_shards (--total-num-shards)."
         )
-        raise TrajcacheError(f"{self.own_file}: the shard does not exist. {advice}")
+        raise ShardError(f"{self.own_file}: the shard does not exist. {advice}")
 
     def recipe(self, content: str) -> Recipe:
         origin = COLLECTED if self.shard.layout == SAMPLE else RELEASE
         settings = {"kind": "atari", "format": _FORMAT, "origin": origin, "shard": str(self.shard)}
         return {**settings, "source": self.source.name, "content": content}
+
+    def details(self) -> dict[str, Any]:
+        """The sidecar of a file that is built."""
+        return dict(json.loads(self.cache.sidecar.read_bytes()))
 
     def is_current(self, *, read_only: bool = False) -> bool:
         """Whether building would change nothing. Raises if building cannot start, or would destroy something."""
@@ -116,7 +127,8 @@ class Target:
             built = existing.recipe
             # The same content from elsewhere is the same shard. Without its file, only the same source vouches for it.
             path = self.find_file()
-            wanted = self.recipe(fingerprint(path) if path else built.get("content", ""))
+            content = str(built.get("content"))
+            wanted = self.recipe(fingerprint(path, dated=_DATED in content) if path else content)
             if built == (wanted | {"source": built.get("source")} if path else wanted):
                 return True
         if not self.source.url and self.shard.layout != SAMPLE:
@@ -124,15 +136,19 @@ class Target:
         return False
 
 
-def fingerprint(path: str) -> str:
-    """The size, and gzip's own CRC-32 of the content, so that copying or touching a shard changes nothing."""
+def fingerprint(path: str, *, dated: bool = False) -> str:
+    """The size, and gzip's own CRC-32 of the content, so that copying or touching a shard changes nothing.
+
+    That CRC covers only the last gzip member, so a file of several must be `dated`.
+    """
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             start = file.seek(max(file.seek(0, os.SEEK_END) - _GZIP_TRAILER_BYTES, 0))
             trailer = file.read(_GZIP_TRAILER_BYTES)
+            date = f"{_DATED}{os.fstat(file.fileno()).st_mtime_ns}" if dated else ""
     except OSError as error:
         raise TrajcacheError(f"{path}: the shard cannot be read: {error.strerror}.") from None
-    return f"{start + len(trailer)} bytes, ending {trailer.hex()}"
+    return f"{start + len(trailer)} bytes, ending {trailer.hex()}{date}"
 
 
 def target_of(config: Config, shard: Shard) -> Target:

@@ -10,7 +10,6 @@ from trajcache.atari.examples import BYTES, DTYPES, FLOATS, INTEGERS, Example
 from trajcache.atari.forks import forked_map
 from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec, FrameError
 from trajcache.atari.hdf5 import Table
-from trajcache.atari.kernels.sizes import SIDE
 from trajcache.atari.records import RecordError
 
 ATTRIBUTES = {
@@ -20,7 +19,7 @@ ATTRIBUTES = {
 }
 
 _STACK = 4
-_CHUNK_SHAPE = (CHUNK_FRAMES // _STACK, _STACK, SIDE, SIDE)
+_CHUNK_SHAPE = (CHUNK_FRAMES // _STACK, _STACK)
 _TASK_BYTES = 1 << 20
 _STACKS = ("observations", "next_observations")
 _COLUMNS = {
@@ -41,7 +40,7 @@ def write_transitions(records: Iterator[bytes], table: Table, workers: int) -> N
     with forked_map(lambda task: _convert(codec, *task), _tasks(records), workers) as results:
         for stacks, columns in results:
             for name, chunks in stacks.items():
-                table.append_chunks(name, _CHUNK_SHAPE, chunks, len(columns["actions"]))
+                table.append_frames(name, _CHUNK_SHAPE, chunks, len(columns["actions"]))
             table.append(columns)
 
 
@@ -66,7 +65,7 @@ def _convert(
         batch = enumerate(records[start : start + _CHUNK_SHAPE[0]], first + start)
         examples = [Example(record, number) for number, record in batch]
         for name, places in zip(_STACKS, _decode(codec, first + start, examples), strict=True):
-            stacks[name].append(codec.chunk_of(places))
+            stacks[name] += codec.chunks_of(places)
         for name, (feature, kind) in _COLUMNS.items():
             values[name] += [example.values(feature, kind, 1)[0] for example in examples]
     columns = {name: np.array(values[name], DTYPES[kind]) for name, (_, kind) in _COLUMNS.items()}

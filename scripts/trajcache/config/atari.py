@@ -1,7 +1,9 @@
 """The `atari` section. Games' names are checked when Atari is asked for, so that a typo stops no other source."""
 
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -25,12 +27,14 @@ def _url(text: str) -> str:
     scheme, separator, _ = text.strip().partition("://")
     if separator and scheme.lower() not in ("http", "https", "file"):
         raise ValueError("must be a folder or an http(s) URL; gs://BUCKET is https://storage.googleapis.com/BUCKET")
+    if separator:
+        urlsplit(text.strip())  # Raises a ValueError that says what is wrong.
     return text.strip()
 
 
 def _all_as(everything: object) -> BeforeValidator:
     def replace(value: Any) -> Any:
-        values = listed(value)
+        values = [value] if isinstance(value, Integral) else listed(value)
         return everything if isinstance(values, list | tuple) and "all" in map(lower, values) else values
 
     return BeforeValidator(replace)

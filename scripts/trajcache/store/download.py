@@ -6,12 +6,12 @@ import fcntl
 import json
 import logging
 import os
+import queue
 import random
 import re
 import threading
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,6 +34,7 @@ MAX_ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 60
 _TIMEOUT_SECONDS = (15, 60)
+_PARTING_SECONDS = 4
 _BLOCK_BYTES = 1 << 20
 _MEGABYTE = 1_000_000
 _DAMAGED: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, zipfile.BadZipFile)
@@ -60,14 +61,30 @@ ZIP = FileKind("zip", b"PK", zipfile.ZipFile)
 
 def download_all(files: Sequence[tuple[str, Path]], kind: FileKind, parallel: int = 4) -> None:
     """Fetch each URL whose target is missing. After an error, the files in flight stay for the next run to resume."""
-    stop = threading.Event()
-    with ThreadPoolExecutor(parallel) as threads:
-        jobs = [threads.submit(_Download(url, target, kind, stop).run) for url, target in files if not target.exists()]
+    stop, outcomes = threading.Event(), queue.SimpleQueue[Exception | None]()
+    downloads = iter([_Download(url, target, kind, stop) for url, target in files if not target.exists()])
+
+    def work() -> None:
         try:
-            for job in as_completed(jobs):
-                job.result()
-        finally:
+            for download in downloads:
+                download.run()
+            outcomes.put(None)
+        except Exception as error:
+            outcomes.put(error)
             stop.set()
+
+    # Not an executor, which would hold up an error or Ctrl-C for as long as a silent server holds up a thread.
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(parallel)]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in threads:
+            if error := outcomes.get():
+                raise error
+    finally:
+        stop.set()
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(_PARTING_SECONDS / parallel)
 
 
 @dataclass(frozen=True)

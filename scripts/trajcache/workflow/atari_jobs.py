@@ -2,16 +2,20 @@
 
 import argparse
 import json
+import logging
 import shutil
 from pathlib import Path
 from typing import Any
 
 from trajcache.atari import steps
 from trajcache.atari.shards import game_named, parse_shard, sample_shard
-from trajcache.atari.targets import Target, target_of
+from trajcache.atari.targets import ShardError, Target, target_of
 from trajcache.config import Config
+from trajcache.errors import TrajcacheError
 from trajcache.store.atomic import atomic_write
 from trajcache.workflow.jobs import run_job
+
+logger = logging.getLogger("trajcache")
 
 
 def _target(config: Config, job: argparse.Namespace) -> Target:
@@ -34,7 +38,7 @@ def _convert(config: Config, job: argparse.Namespace) -> None:
         convert(target, job.threads, job.manifest)
         return
     # A batch or another run has just built the file and dropped the download. Publishing will delete that file first.
-    built = json.loads(target.cache.sidecar.read_bytes())
+    built = target.details()
     details = {key: built[key] for key in ("source", "rows", "terminals")}
     with (
         target.cache.files[0].open("rb") as old,
@@ -49,22 +53,30 @@ def _publish(config: Config, job: argparse.Namespace) -> None:
     steps.finish(target, config.atari)
 
 
-def _left_to_do(config: Config, job: argparse.Namespace, batch: dict[str, Any]) -> list[Target]:
-    """An earlier attempt, or another run, may have built some of the batch since it was planned."""
+def _targets(config: Config, job: argparse.Namespace, batch: dict[str, Any]) -> list[Target]:
     first = parse_shard(job.shard)
-    targets = (target_of(config, first._replace(number=number)) for number in batch["shards"])
-    return [target for target in targets if not target.is_current() or batch["force"]]
+    return [target_of(config, first._replace(number=number)) for number in batch["shards"]]
 
 
 def _download_batch(config: Config, job: argparse.Namespace) -> None:
-    steps.download(_left_to_do(config, job, job.batch))
+    # An earlier attempt, or another run, may have built some of the batch since it was planned.
+    targets = _targets(config, job, job.batch)
+    steps.download(target for target in targets if not target.is_current() or job.batch["force"])
     with atomic_write(job.list) as file:
         file.write(json.dumps(job.batch).encode())
 
 
 def _convert_batch(config: Config, job: argparse.Namespace) -> None:
-    for target in _left_to_do(config, job, json.loads(job.list.read_bytes())):
-        steps.convert_and_finish(target, config.atari, job.threads)
+    """A bad shard would otherwise keep those after it from being built, in every run."""
+    batch, faults = json.loads(job.list.read_bytes()), []
+    for target in _targets(config, job, batch):
+        try:
+            steps.bring_up_to_date(target, config.atari, job.threads, force=batch["force"])
+        except ShardError as error:
+            logger.warning("Going on with the rest of the batch, after: %s", error)
+            faults.append(str(error))
+    if faults:
+        raise TrajcacheError("\nerror: ".join(faults))
 
 
 _JOBS = {

@@ -4,9 +4,12 @@ A file that is asked for by name has jobs of its own. Snakemake would take a min
 the named targets ask for batches of the shards that are not up to date, and a batch's jobs declare no HDF5 file.
 """
 
+import atexit
+import contextlib
 import functools
 import json
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +24,7 @@ from trajcache.atari.shards import (
     sample_shard,
     selected_runs,
 )
+from trajcache.atari.steps import no_terminal_warning
 from trajcache.atari.targets import MAX_WORKERS, Target, find_source, shard_cache, target_of
 from trajcache.errors import TrajcacheError
 from trajcache.store.provenance import Cache
@@ -163,12 +167,24 @@ class AtariPlan(SourcePlan):
         name = f"{targets[0].shard}+{len(targets)}"
         drops = targets[0].source.url and not self._config.atari.keep_downloads
         waits_for = self._receipts[-_BATCHES_ON_DISK:][:1] if drops and len(self._receipts) >= _BATCHES_ON_DISK else []
+        if not self._batches and not self._workflow.output_settings.dryrun:
+            atexit.register(self._warn_of_no_terminals)
         batch = self._batches[name] = _Batch(targets, waits_for)
         self._planner.request(batch, Path(self._step(name, "list.json")))
         batch.is_planned = True
         self._expect(targets, adds_downloads=not waits_for)
         self._receipts.append(self._step(name, "receipt"))
         return self._receipts[-1]
+
+    def _warn_of_no_terminals(self) -> None:
+        """On a cluster a batch's own warning is only in its log. A run that fails may have built files too."""
+        files = []
+        for target in (target for batch in self._batches.values() for target in batch.targets):
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                if not target.details()["terminals"]:
+                    files.append(target.cache)
+        if files:
+            print(no_terminal_warning(files), file=sys.stderr)
 
     def _batch(self, wildcards: Any) -> _Batch:
         with stopping_on_errors():

@@ -1,14 +1,18 @@
-"""A deflate (RFC 1951) encoder for runs of 84×84 frames.
+"""A deflate (RFC 1951) encoder for runs of the same strip of 84×84 frames.
 
 General encoders search for matches by hashing. In these frames the good ones are at known distances (the pixel to the
 left, the row above, the frames before), so trying just those is both quicker and tighter.
 """
 
 from trajcache.atari.kernels.memory import Pointer, highest_bit, inlined, match_length, store_word
-from trajcache.atari.kernels.sizes import FRAME_BYTES, SIDE, TABLE_WORDS
+from trajcache.atari.kernels.sizes import SIDE, STRIP_BYTES, TABLE_WORDS
 
 #: Each distance, and roughly the bits that a match at it takes.
-_CANDIDATES = ((1, 10), (SIDE, 14), (FRAME_BYTES, 19), (2 * FRAME_BYTES, 21), (4 * FRAME_BYTES, 22))
+_CANDIDATES = (
+    (1, 10),
+    (SIDE, 14),
+    *((frames * STRIP_BYTES, bits) for frames, bits in ((1, 17), (2, 18), (4, 19), (8, 20), (12, 21), (16, 21))),
+)
 #: Roughly the bits that a byte takes if it is in no match.
 _SAVING = 5
 _NO_DISTANCE = len(_CANDIDATES)

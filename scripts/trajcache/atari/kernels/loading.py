@@ -37,10 +37,13 @@ class Kernels:
 def load_kernels() -> Kernels:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    processor = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten()}
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**processor, opt=3, jit=True)
+    system, processor = llvm.get_process_triple(), {"cpu": llvm.get_host_cpu_name()}
+    with contextlib.suppress(RuntimeError):  # LLVM cannot list every processor's features.
+        processor["features"] = llvm.get_host_cpu_features().flatten()
+    machine = llvm.Target.from_triple(system).create_target_machine(**processor, opt=3, jit=True)
     sources = [path.read_bytes() for path in sorted(_SOURCES.glob("*.py"))]
-    code = _machine_code(machine, xxhash.xxh3_64_hexdigest(repr((sources, processor, llvmlite.__version__)).encode()))
+    key = xxhash.xxh3_64_hexdigest(repr((sources, system, processor, llvmlite.__version__)).encode())
+    code = _machine_code(machine, key)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()

@@ -1,5 +1,6 @@
 """One shard of either layout, read some whole chunks at a time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,13 +27,18 @@ class Layout:
         return (steps * 2 * STACK if self.is_shuffled else steps + STACK + 1, *self.frame_shape)
 
 
+def _are_strips(chunk: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    return chunk[1:] == (*shape[1:-2], chunk[-2], shape[-1]) and shape[-2] % chunk[-2] == 0
+
+
 class Shard:
     def __init__(self, stamp: Stamp) -> None:
         self.stamp = stamp
         with opened(stamp) as file:
             is_shuffled, frames = bool(file.file.attrs["shuffled"]), file["observations"]
-            if frames.compression != "gzip" or frames.shuffle or frames.chunks[1:] != frames.shape[1:]:
-                raise ValueError("its frames are not in gzip chunks of whole rows")
+            if frames.compression != "gzip" or frames.shuffle or not _are_strips(frames.chunks, frames.shape):
+                raise ValueError("its frames are not in gzip chunks of equal horizontal strips")
+            self._chunk_shape: tuple[int, ...] = frames.chunks
             self.layout, self.steps = Layout(is_shuffled, frames.chunks[0], frames.shape[-2:]), len(frames)
             #: The steps that are no transitions, because what followed them was never recorded.
             self.timeouts: Rows = np.flatnonzero([] if is_shuffled else file["timeouts"][:])
@@ -69,15 +75,16 @@ class Shard:
         return {**self.columns(start, stop), "observation": now, "next_observation": then}
 
     def _unpack(self, name: str, start: int, stop: int, out: NDArray[np.uint8]) -> None:
-        length = self.layout.chunk_steps
-        firsts = range(start - start % length, stop, length)
+        length, *stack, height, _ = self._chunk_shape
+        firsts, tops = range(start - start % length, stop, length), range(0, out.shape[-2], height)
+        corners = [(first, *[0] * len(stack), top, 0) for first in firsts for top in tops]
         with opened(self.stamp) as file:
-            chunks = [file[name].id.read_direct_chunk((first, *[0] * (out.ndim - 1)))[1] for first in firsts]
-        for first, chunk in zip(firsts, chunks, strict=True):
+            chunks = [file[name].id.read_direct_chunk(corner)[1] for corner in corners]
+        for (first, *_, top, _), chunk in zip(corners, chunks, strict=True):
             try:
-                pixels = isal_zlib.decompress(chunk, bufsize=length * out[0].size + 1)
-                rows = np.frombuffer(pixels, np.uint8).reshape(length, *out.shape[1:])
+                pixels = isal_zlib.decompress(chunk, bufsize=math.prod(self._chunk_shape) + 1)
+                rows = np.frombuffer(pixels, np.uint8).reshape(self._chunk_shape)
             except (isal_zlib.error, ValueError) as error:  # type: ignore[misc]
                 raise damaged(self.stamp.path, f"{name} from row {first}: {error}") from None
             low, high = max(first, start), min(first + length, stop)
-            out[low - start : high - start] = rows[low - first : high - first]
+            out[low - start : high - start, ..., top : top + height, :] = rows[low - first : high - first]
