@@ -19,7 +19,7 @@ rule ogbench:
 
 rule ogbench_datasets:
     input:
-        ogbench.datasets(),
+        ogbench.only_datasets,
 
 
 rule download_ogbench:

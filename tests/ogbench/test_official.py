@@ -188,12 +188,27 @@ def test_a_download_is_made_once_and_may_be_deleted(training, bucket):
     assert paths[0] == Path(f"cache/from-visual/visual-{NAME}.npz")
     np.testing.assert_array_equal(load_states(paths[0])["observations"], expected_frames(training))
     build_dataset_cache(f"visual-{NAME}", url=bucket.url, first_episodes=1)
-    for path in Path("cache/downloads/ogbench").iterdir():
+    for path in Path("cache/downloads/ogbench").glob("*/*"):
         path.unlink()
     build_dataset_cache(f"visual-{NAME}", url=bucket.url)
     assert len(bucket.requests) == 2
     with pytest.raises(TrajcacheError, match="404"):
         build_dataset_cache(f"visual-{NAME}", url=f"{bucket.url}/another")
+
+
+def test_another_url_gives_its_own_episodes_and_a_mirror_costs_no_rebuild(training, bucket):
+    write_dataset(Path("other"), NAME, episode(5, 7), episode(2, 8))
+    for server, folder in {"first": "data", "mirror": "data", "other": "other"}.items():
+        for path in Path(folder).iterdir():
+            bucket.put(f"{server}/{path.name}", path.read_bytes())
+    path, _ = build_dataset_cache(NAME, url=f"{bucket.url}/first")
+    before = snapshot("cache", "*.npz")
+    build_dataset_cache(NAME, url=f"{bucket.url}/first/")
+    assert len(bucket.requests) == 2
+    build_dataset_cache(NAME, url=f"{bucket.url}/mirror")
+    assert snapshot("cache", "*.npz") == before
+    build_dataset_cache(NAME, url=f"{bucket.url}/other")
+    np.testing.assert_array_equal(load_states(path)["observations"], expected_frames(episode(5, 7)))
 
 
 def test_a_piece_that_is_damaged_after_rendering_stops_the_assembly(training, monkeypatch):
@@ -224,6 +239,13 @@ def test_a_name_survives_its_path_and_its_wildcard(base, size, camera, first, fr
     name = PixelName(base, Variant(size, camera) if base[0] == "b" else Variant(size, camera, first, from_visual))
     assert PixelName.from_stem(name.stem) == PixelName.from_build(name.build) == name
     assert re.fullmatch(DATASET_STEM_PATTERN if name.is_dataset_file else ARRAYS_STEM_PATTERN, name.stem)
+
+
+@pytest.mark.parametrize(
+    "stem", ["visual-Scene-play-v0", "visual-visual-scene-play-v0", "visual-scene-play-oraclerep-v0"]
+)
+def test_another_spelling_leads_to_the_one_name(stem):
+    assert PixelName.from_stem(stem).stem == "visual-scene-play-v0"
 
 
 def test_settings_as_people_type_them():

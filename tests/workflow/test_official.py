@@ -63,7 +63,7 @@ def test_download_then_build_offline_then_nothing_to_do(snakemake, bucket, trajc
         built = np.load(target.replace(".npz", f"{ending}.npz"))
         np.testing.assert_array_equal(built["observations"], replayed(dataset, arrays))
 
-    for path in Path("my cache/downloads/ogbench").iterdir():
+    for path in Path("my cache/downloads/ogbench").glob("*/*"):
         path.unlink()
     assert NOTHING_TO_DO in snakemake(target)
     result = trajcache("ogbench-dataset", dataset, "--url", "server", "--outdir", "my cache", "--first-episodes", 2)

@@ -85,7 +85,7 @@ class PixelName:
             name = cls(f"b{budget_digits(name.budget)}", Variant(name.variant.size, name.variant.camera))
         elif name.dataset not in DATASETS or file.startswith(f"pix_{VISUAL}"):
             try:
-                dataset = known_dataset(name.dataset)
+                dataset = known_dataset(name.dataset).removeprefix(VISUAL)
             except ValueError as error:
                 raise TrajcacheError(f"{name.dataset!r} {error}.") from None
             ending = VALIDATION if name.base.endswith(VALIDATION) else ""

@@ -48,7 +48,9 @@ class DatasetFile:
 
 
 def downloads_folder(config: Config) -> Path:
-    return config.downloads_dir / "ogbench"
+    """One for each URL: two servers may hold different episodes under one name."""
+    url = without_secrets(config.ogbench.url).rstrip("/")
+    return config.downloads_dir / "ogbench" / hashlib.sha256(url.encode()).hexdigest()[:8]
 
 
 def dataset_files(config: Config, name: PixelName) -> list[DatasetFile]:

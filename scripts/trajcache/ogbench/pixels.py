@@ -76,14 +76,15 @@ def build_dataset_cache(
     name = PixelName.of_dataset(config.ogbench.datasets[0], config.ogbench)
     targets = [dataset_target(config, part) for part in (name.as_arrays() if layout == "arrays" else [name])]
     for target, is_current in [(target, target.is_current()) for target in targets]:
-        if is_current and not force:
-            logger.info("Up to date: %s", target.cache)
-            continue
-        if downloads := [(file.url, file.path) for file in target.files if file.url]:
+        downloads = [(file.url, file.path) for file in target.files if file.url]
+        if downloads and (force or not is_current):
             from trajcache.store.download import ZIP, download_all
 
             download_all(downloads, ZIP)
-        _build(target, config, workers)
+        if force or not target.is_current():  # A mirror's files may turn out to be the same.
+            _build(target, config, workers)
+        else:
+            logger.info("Up to date: %s", target.cache)
     return tuple(path for target in targets for path in target.cache.files)
 
 

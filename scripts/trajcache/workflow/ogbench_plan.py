@@ -16,6 +16,7 @@ from trajcache.ogbench.release import subset_path
 from trajcache.ogbench.targets import find_source, pixel_target, state_cache, state_target
 from trajcache.ogbench.work import PixelWork, Work
 from trajcache.versions import SIMULATOR_PACKAGES, Versions
+from trajcache.workflow.leftovers import WithLeftovers
 from trajcache.workflow.planner import Planner, stopping_on_errors
 from trajcache.workflow.source_plan import SourcePlan
 
@@ -63,6 +64,11 @@ class OgbenchPlan(SourcePlan):
         names = [PixelName.of_dataset(dataset, self._options) for dataset in self._options.datasets]
         return [str(path) for name in names for path in name.cache(self._folder).files]
 
+    def only_datasets(self, wildcards: Any) -> list[str]:
+        if not self._options.datasets:
+            self._planner.say("No OGBench dataset is configured: set ogbench.datasets, such as [scene-play-v0].")
+        return self.datasets()
+
     def episodes(self, wildcards: Any) -> list[str]:
         """A user's release is no input: the sidecar, not a date, tells whether it has changed."""
         return self._collected(int(wildcards.budget))
@@ -83,7 +89,7 @@ class OgbenchPlan(SourcePlan):
                     raise TrajcacheError(
                         f"budget {target.budget} is not written b{wildcards.budget}. Ask for: {target.cache}"
                     )
-                if self._planner.request(target, work.manifest):
+                if self._planner.request(WithLeftovers(target, work.folder), work.manifest):
                     self._expect_states(target.budget)
             self._say_if_collected()
         return str(work.manifest)
@@ -96,7 +102,7 @@ class OgbenchPlan(SourcePlan):
             work = self._pixel_work(name.build)
             if self._is_undecided(work):
                 target = (pixel_target if name.budget else dataset_target)(self._config, name, self._versions)
-                if self._planner.request(target, work.plan):
+                if self._planner.request(WithLeftovers(target, work.folder), work.plan):
                     self._expect_pixels(name)
                 self._say_if_settings_differ(name)
                 if name.budget:
