@@ -78,6 +78,7 @@ CASES = [
     (NATIVE, in_hdf5(HEAD, at_row_2(lambda stored: stored[:-20])), f"episode1.hdf5: {HEAD}[2] is not a whole JPEG"),
     (NATIVE, in_hdf5(HEAD, at_row_2(lambda stored: stored[9:])), f"{HEAD}[2] is not a whole JPEG"),
     (NATIVE, in_hdf5(HEAD, at_row_2(lambda _: jpeg(np.zeros((8, 8, 3), "u1")))), f"{HEAD}[2] is uint8 of shape (8, 8"),
+    (XPOLICYLAB, in_hdf5("vision/cam_head/colors", lambda _: np.zeros((3, 8, 8, 3), int)), "colors holds int64, not"),
     (XPOLICYLAB, Path.unlink, "episode_0000001.hdf5 is missing"),
     (XPOLICYLAB, in_hdf5("vision/cam_left_wrist"), "0001.hdf5: has no vision/cam_left_wrist"),
     (XPOLICYLAB, in_hdf5("action/right_ee_joint_states", at_row_2(lambda row: row * np.nan)), "states[2] is NaN"),

@@ -181,3 +181,19 @@ def test_jpegs_may_be_stored_in_any_way_and_each_has_its_own_marking(data, array
         del file["observation/head_camera/rgb"]
         file["observation/head_camera/rgb"] = stored(encoded)
     assert_same_scene(arrays(build_zarr("task", 1))["head_camera"], images(episodes, rows=slice(-1)))
+
+
+def test_names_as_people_type_them(data, arrays):
+    folder = write_xpolicylab(data / "bench/stack_blocks/aloha/data", record([2]))
+    store = build_zarr("stack_blocks", 1, root=folder, variant="Aloha", cameras="Left_Wrist, cam_left_wrist, left")
+    assert set(arrays(store)) == {"left_camera", "state", "action", "episode_ends"}
+    with pytest.raises(TrajcacheError, match=r"Did you mean stack_blocks\?"):
+        build_zarr("Stack_Blocks", 1)
+
+
+def test_xpolicylab_with_another_tools_flat_state_is_named(data):
+    with h5py.File(write_xpolicylab(data / "task/aloha/data", record([2])) / "episode_0000000.hdf5", "r+") as file:
+        del file["state"]
+        file["state"] = np.zeros((1, 14))
+    with pytest.raises(TrajcacheError, match="has no state/left_arm_joint_states"):
+        build_zarr("task", 1)

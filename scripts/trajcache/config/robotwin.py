@@ -39,7 +39,8 @@ def _camera(typed: str) -> str:
     if not re.fullmatch(r"\w+", name):
         raise ValueError("must be a camera's name, such as head_camera")
     native = {theirs: ours for ours, theirs in XPOLICYLAB_CAMERAS.items()}
-    return native.get(name, name if "camera" in name else f"{name.removeprefix('cam_')}_camera")
+    short = name.removeprefix("cam_")
+    return native.get(f"cam_{short}", name if "camera" in name else f"{short}_camera")
 
 
 Task = Annotated[str, BeforeValidator(_as_text), AfterValidator(_task)]

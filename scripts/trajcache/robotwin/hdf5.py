@@ -45,7 +45,8 @@ def read_native(recordings: Sequence[Recording], streams: Sequence[Stream]) -> l
 
 def read_xpolicylab(recordings: Sequence[Recording], streams: Sequence[Stream], action_type: str) -> list[Episode]:
     with _opened(recordings[0].path) as file:
-        recorded = {name for group in ("state", "action") for name in file.get(group, ())}
+        groups = [file.get("state"), file.get("action")]
+        recorded = {name for group in groups if isinstance(group, h5py.Group) for name in group}
     sides = ("left_", "right_") if any(name.startswith(("left_", "right_")) for name in recorded) else ("",)
     # For one arm, XPolicyLab's converter reads joint_states, and its documentation says arm_joint_states.
     arm = "ee_poses" if action_type == "ee" else "joint_states" if "joint_states" in recorded else "arm_joint_states"
@@ -96,6 +97,8 @@ def _describe(file: Any, path: str, scheme: _Scheme) -> tuple[int, dict[str, Col
         is_encoded = stream.kind == "rgb" and datasets[key].ndim <= 2
         row = _frame(datasets[key][0], f"{path}: {key}[0]") if is_encoded else stored[key]
         stored[key] = stream.column(f"{path}: {key}", row)
+        if stored[key].is_image and row.dtype != np.uint8:
+            raise TrajcacheError(f"{path}: {key} holds {row.dtype}, not JPEGs or uint8 pixels. {REPLACE_ADVICE}")
     return rows - scheme.shift, stored
 
 

@@ -127,7 +127,8 @@ def _matching(datasets: list[Dataset], root: Path, variant: str) -> list[Dataset
     def has_part(dataset: Dataset) -> bool:
         parts = _PICKLE_FOLDER.fullmatch(dataset.folder.name)
         camera = (parts["camera"] or "") if parts else ""
-        names = f"/{root.resolve().name}/{dataset.folder.relative_to(root)}/{camera}/{dataset.layout.value}/"
+        above = "/".join(root.resolve().parts[-2 if dataset.folder == root else -1 :])
+        names = f"/{above}/{dataset.folder.relative_to(root)}/{camera}/{dataset.layout.value}/"
         return f"/{wanted}/" in names.lower()
 
     return [dataset for dataset in datasets if _label(dataset, root).lower() == wanted] or list(
@@ -136,7 +137,7 @@ def _matching(datasets: list[Dataset], root: Path, variant: str) -> list[Dataset
 
 
 def _not_found(root: Path, task: str) -> TrajcacheError:
-    names = [folder.name for folder in _subfolders(root)]
+    names = [folder.name for outer in _subfolders(root) for folder in (outer, *_subfolders(outer))]
     tasks = {parts["task"] if (parts := _PICKLE_FOLDER.fullmatch(name)) else name for name in names} - {task}
     nearest = difflib.get_close_matches(task.lower(), tasks, n=1)
     return TrajcacheError(
