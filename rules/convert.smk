@@ -1,6 +1,6 @@
 from trajcache.workflow.convert_plan import ConvertPlan
 
-convert = ConvertPlan(planner)
+convert = ConvertPlan(planner, workflow, ogbench)
 
 
 rule convert_episodes:

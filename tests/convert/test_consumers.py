@@ -93,9 +93,6 @@ def assert_stores_hold_what_is_served(roots, camera, path=()):
 def test_stores_hold_what_lerobot_serves(versions):
     cameras = ("av1", "h264-reordered", "image")
     roots = [write_dataset(f"{version} {camera}", version, camera=camera) for version in versions for camera in cameras]
-    for path in Path().glob("v2* image/data/*/*"):  # The loader of v2 knows an image by this alone.
-        described = json.dumps({"info": {"features": {CAMERA: {"_type": "Image"}}}})
-        pq.write_table(pq.read_table(path).replace_schema_metadata({"huggingface": described}), path)
     assert_stores_hold_what_is_served(roots, CAMERA, [] if versions == ["v3.0"] else [v2_packages()])
 
 

@@ -6,7 +6,7 @@ import pytest
 from support import robotwin
 from support.conversions import assert_alike, assert_equal, read_dataset, read_store, write_pixels
 from support.environments import run_in
-from support.lerobot_datasets import CAMERA, write_dataset
+from support.lerobot_datasets import CAMERA, edit_json, write_dataset
 from support.plain import plain_pixels
 from support.workflow import NOTHING_TO_DO, planned_jobs
 from trajcache.convert.robotwin import robotwin_to_lerobot
@@ -45,7 +45,14 @@ def test_workflow(snakemake, release):
 
     robotwin_to_lerobot("lift pot", 2, root="my data", cameras=["head"], prompt="lift $it; {now}", force=True)
     Path("cache/lerobot/it's v1.2.audit.json").touch()
+    Path("pixels/pix_b0002_frames.npy").touch()
     assert NOTHING_TO_DO in snakemake(*targets)
+    Path("cache/lerobot/it's v1.2.audit.json").unlink()
+    assert NOTHING_TO_DO in snakemake(*targets, "--dry-run")
+    # The pixels are still there, and are to be replaced.
+    sidecar = next(Path("pixels").glob("pix_b0002*.json"))
+    edit_json(sidecar, lambda record: record["recipe"].update(format=0))
+    assert planned_jobs(snakemake(*targets, "--dry-run"))["convert_episodes"] == 1
 
     (dataset / "meta/stats.json").unlink()
     output = snakemake(targets[2], fails=True)

@@ -85,6 +85,13 @@ def test_features_of_every_kind(workdir, caplog):
     assert read_store(lerobot_to_zarr(root))["action"][1].tolist() == [0.5] * 3
 
 
+def test_a_wrong_dtype_in_v2_rounds_nothing(workdir):
+    root = write_dataset("robot", "v2.1", lengths=(3,), camera=None)
+    actions = read_dataset(root)["action"]
+    edit_json(root / "meta/info.json", lambda info: info["features"]["action"].update(dtype="int64"))
+    assert_equal(read_store(lerobot_to_zarr(root)), {"action": actions})
+
+
 @given(st.integers(1, 40), st.integers(1, 200), st.lists(st.tuples(st.integers(0, 39), st.integers(1, 40)), max_size=6))
 def test_any_ranges_of_rows_in_any_order(tmp_path_factory, group_rows, batch_bytes, ranges):
     folder = tmp_path_factory.getbasetemp()

@@ -107,6 +107,14 @@ def _edit_info(root, **values):
     edit_json(root / "meta/info.json", lambda info: info.update(values))
 
 
+def _edit_feature(root, name, **values):
+    edit_json(root / "meta/info.json", lambda info: info["features"][name].update(values))
+
+
+def _set_column(path, name, values):
+    _edit_table(path, lambda table: table.drop_columns(name).append_column(name, pa.array(values)))
+
+
 ALL, LATER = [0, 1, 2, 3], [[24, 52]]
 MORE_FAULTS = [
     ("column_undeclared", lambda r: _edit_table(r / TABLES[1], lambda t: t.append_column("x", t["index"])), LATER, []),
@@ -158,6 +166,11 @@ MORE_FAULTS = [
         LATER,
         [0, 1],
     ),
+    ("wrong_type", lambda r: _edit_feature(r, "action", dtype="int64"), [[0, 52]], []),
+    ("wrong_type", lambda r: _edit_feature(r, "action", dtype="string"), [[0, 52]], []),
+    ("metadata_unreadable", lambda r: _edit_feature(r, "action", dtype="Float32"), [[0, 52]], []),
+    ("metadata_unreadable", lambda r: _edit_feature(r, "timestamp", shape=[]), [[0, 52]], []),
+    ("metadata_unreadable", lambda r: _edit_info(r, video_files_size_in_mb=None), [[0, 52]], []),
     ("wrong_total", lambda r: _edit_info(r, total_frames=60), [[52, 60]], ALL),
     ("wrong_total", lambda r: _edit_info(r, total_episodes=3), [], [0, 1, 2]),
     ("statistics_invalid", lambda r: _edit_statistics(r, mean=[0, float("nan"), 0]), [], ALL),
@@ -170,6 +183,67 @@ MORE_FAULTS = [
 @pytest.mark.parametrize(("code", "damage", "rows", "episodes"), MORE_FAULTS)
 def test_tables_and_videos_are_held_against_the_metadata(code, damage, rows, episodes, dataset, audit):
     damage(root := dataset())
+    result = audit(root)
+    assert (codes(result), result.bad_rows, result.healthy_episodes) == ([code], rows, episodes)
+
+
+def _v2_table(root, episode):
+    return root / f"data/chunk-000/episode_{episode:06d}.parquet"
+
+
+def _v2_videos(root):
+    return sorted(root.glob("videos/*/*/*.mp4"))
+
+
+def _unmark(path):
+    _edit_table(path, lambda table: table.replace_schema_metadata())
+
+
+def _edit_episode_statistics(root, name, **values):
+    def edit(rows):
+        entry = rows[1]["stats"]["action"] | values
+        rows[1]["stats"][name] = {key: value for key, value in entry.items() if value is not None}
+
+    edit_rows(root / "meta/episodes_stats.jsonl", edit)
+
+
+def _hide_a_nan(root):
+    _edit_feature(root, "action", dtype="double")
+    edit_rows(_v2_table(root, 2), lambda rows: rows[0].update(action=[float("nan")] * 3))
+
+
+def _lose_a_text(root):
+    edit_json(root / "meta/info.json", lambda info: info["features"].update(say={"dtype": "string", "shape": [1]}))
+    for episode, length in enumerate([10, 14, 16, 12]):
+        _edit_table(_v2_table(root, episode), lambda t, n=length: t.append_column("say", [["a"] * n]))
+    edit_rows(_v2_table(root, 2), lambda rows: rows[0].update(say=None))
+
+
+EVERY, THIRD = [[0, 52]], [[24, 40]]
+V2_FAULTS = [
+    ("image_unmarked", "image", lambda r: _unmark(_v2_table(r, 0)), EVERY, [1, 2, 3]),
+    ("image_unmarked", "image", lambda r: _unmark(_v2_table(r, 2)), THIRD, [0, 1, 3]),
+    ("statistics_invalid", None, lambda r: _edit_episode_statistics(r, "action", count=None), EVERY, []),
+    ("statistics_invalid", None, lambda r: _edit_episode_statistics(r, "action", count=14), EVERY, []),
+    ("statistics_invalid", "h264", lambda r: _edit_episode_statistics(r, CAMERA), EVERY, []),
+    ("wrong_type", "h264", lambda r: _set_column(_v2_table(r, 0), "episode_index", [0.0] * 10), EVERY, [1, 2, 3]),
+    ("unknown_task", None, lambda r: _set_column(_v2_table(r, 2), "task_index", [0.5] * 16), THIRD, [0, 1, 3]),
+    ("not_finite", None, _hide_a_nan, [[24, 25]], [0, 1, 3]),
+    ("not_finite", None, _lose_a_text, [[24, 25]], [0, 1, 3]),
+    ("video_missing", "h264", lambda r: [path.unlink() for path in _v2_videos(r)[2:]], LATER, [0, 1]),
+    (
+        "wrong_frame_times",
+        "h264",
+        lambda r: [write_video(path, range(16), fps=29) for path in _v2_videos(r)[2:]],
+        [[25, 40], [41, 52]],
+        [0, 1],
+    ),
+]
+
+
+@pytest.mark.parametrize(("code", "camera", "damage", "rows", "episodes"), V2_FAULTS)
+def test_a_cause_in_v2_is_one_finding(code, camera, damage, rows, episodes, dataset, audit):
+    damage(root := dataset("v2.1", camera=camera))
     result = audit(root)
     assert (codes(result), result.bad_rows, result.healthy_episodes) == ([code], rows, episodes)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from support.lerobot_datasets import CAMERA, copy_dataset, overwrite, packets_of
 from support.lerobot_faults import FAULTS, codes, garble_a_packet
 from trajcache.config import load_config
 from trajcache.errors import TrajcacheError
-from trajcache.lerobot.audit import scans
+from trajcache.lerobot.audit import checks, scans
 from trajcache.lerobot.audit.build import open_gate, write_audit
 from trajcache.lerobot.targets import audit_target
 from trajcache.workers import WorkerPool
@@ -54,6 +55,12 @@ def test_the_gate_goes_when_the_dataset_changes(change, dataset, audit):
         audit(root)
         open_gate(target)
     assert not gate.exists()
+
+
+def test_the_sidecar_has_the_time_of_the_checks(dataset, audit, monkeypatch):
+    monkeypatch.setattr(checks, "check_totals", lambda *_: time.sleep(0.3))
+    audit(dataset(), out="a.json")
+    assert json.loads(Path("a.provenance.json").read_text())["seconds"] >= 0.3
 
 
 def test_a_file_that_is_not_ours_stays(dataset, audit):

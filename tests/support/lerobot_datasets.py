@@ -113,7 +113,8 @@ def _rows(episode, start, length, camera, success):
         columns[CAMERA] = pa.array([png(start + frame) for frame in frames], kind)
     if success:
         columns["is_success"] = (frames == length - 1) & success[episode]
-    return pa.table(columns)
+    described = {"info": {"features": {CAMERA: {"_type": "Image"}}}}
+    return pa.table(columns, metadata={"huggingface": json.dumps(described)} if camera == "image" else None)
 
 
 def _write_listings(root, version, entries):

@@ -112,6 +112,8 @@ class LerobotConversion:
         require_dataset(self._root)
         require_outside(self._root, self.cache.sidecar.parent)
         options = self.config.convert.lerobot.model_dump(mode="json")
+        if options["healthy_only"]:  # The audit's settings then choose the episodes.
+            options["audit"] = audit_target(self.config, self.name).settings | {"path": None}
         return {"kind": "lerobot-zarr", "format": _FORMAT, **options, "dataset": list_files(self._root).fingerprint}
 
     def _chosen(self, available: list[str]) -> list[str]:

@@ -32,6 +32,12 @@ def is_list(kind: Any) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind) or pa.types.is_large_list(kind))
 
 
+def value_type(kind: Any) -> Any:
+    """The type of the values inside any lists."""
+    kind = getattr(kind, "storage_type", kind)
+    return value_type(kind.value_type) if is_list(kind) else kind
+
+
 def scalars(column: Any) -> NDArray[Any]:
     """One value a row, though it be stored as a list of one. A null number becomes NaN."""
     values = column.flatten() if is_list(column.type) else column

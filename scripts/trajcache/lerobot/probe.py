@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -64,12 +65,12 @@ def probe_dataset(
 
 
 def write_probe(target: Target, audit: PathLike | None) -> None:
-    recipe = target.recipe()
+    started, recipe = time.monotonic(), target.recipe()
     probed = _run(target.dataset, audit, logger.info)
     if not probed.ok:
         lines = "\n".join(probed.lines[-_LINES_IN_AN_ERROR:])
         raise TrajcacheError(f"{target.dataset.path}: the real loader fails. Its audit says why.\n{lines}")
-    with target.cache.publish(recipe, target.details()) as (file,):
+    with target.cache.publish(recipe, {**target.details(), "seconds": time.monotonic() - started}) as (file,):
         file.write("".join(f"{line}\n" for line in probed.lines).encode())
 
 

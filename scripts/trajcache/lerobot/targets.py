@@ -17,7 +17,7 @@ from trajcache.store.provenance import Cache, Recipe
 PathLike = str | os.PathLike[str]
 
 # Raise one of these when a change to the code changes its results.
-AUDIT_FORMAT = 1
+AUDIT_FORMAT = 2
 _RETURNS_FORMAT = 1
 
 _AUDIT_SUFFIX = ".audit.json"

@@ -5,11 +5,12 @@ import functools
 import json
 import math
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from snakemake.io import ancient
 
-from trajcache.convert.conversion import MAX_THREADS, Conversion
+from trajcache.convert.conversion import MAX_THREADS
 from trajcache.convert.names import NAME_PATTERN, conversion_named, split_name
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.info import read_info
@@ -17,6 +18,7 @@ from trajcache.lerobot.targets import audit_cache, dataset_named
 from trajcache.ogbench.estimates import pixel_workload
 from trajcache.ogbench.names import PixelName, array_cache
 from trajcache.ogbench.targets import find_source
+from trajcache.workflow.ogbench_plan import OgbenchPlan
 from trajcache.workflow.planner import Planner, stopping_on_errors
 from trajcache.workflow.source_plan import SourcePlan
 
@@ -30,12 +32,13 @@ _ENCODER_MEGABYTES = 400
 
 
 class ConvertPlan(SourcePlan):
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, planner: Planner, workflow: Any, ogbench: OgbenchPlan) -> None:
         super().__init__(planner, "convert", planner.config.convert_dir)
+        self._workflow, self._ogbench = workflow, ogbench
         # Jobs also need to know where the sources are.
         sections: Any = dict.fromkeys(("cache_dir", "convert", "robotwin", "lerobot"), True) | {"ogbench": {"out_dir"}}
         self._settings = json.dumps(self._config.model_dump(mode="json", include=sections, exclude_defaults=True))
-        self._conversion = functools.cache(self._conversion_named)
+        self._conversion = functools.cache(functools.partial(conversion_named, self._config))
         self._outdated: set[str] = set()
         self.wildcards = {"conversion": NAME_PATTERN}
         self.output = str(self._config.convert_dir / _NAME)
@@ -47,8 +50,7 @@ class ConvertPlan(SourcePlan):
         name = wildcards.conversion
         if self._is_undecided(name):
             with stopping_on_errors():
-                self._planner.request(self._conversion(name), self._manifest(name))
-                if not self._conversion(name).is_current(read_only=True):
+                if self._planner.request(self._conversion(name), self._manifest(name)):
                     self._outdated.add(name)
                     size = int(self._input_bytes(name) * _OUTPUT_FOR_AN_INPUT_BYTE[split_name(name)[0]])
                     self._planner.expect(self._config.convert_dir, size, 10 + size // _BYTES_A_FILE)
@@ -57,13 +59,17 @@ class ConvertPlan(SourcePlan):
     def sources(self, wildcards: Any) -> list[Any]:
         """What other rules make. A user's own data is no input: the sidecar, not a date, tells if it has changed."""
         source, stem = split_name(wildcards.conversion)
-        if source == "ogbench":
-            return list(map(str, array_cache(self._config.ogbench_dir, stem).files))
         if source == "robotwin":
             return []
-        # A newer audit of the same data changes nothing. But Snakemake skips even a forced job whose input is ancient.
-        audit = str(audit_cache(self._config.lerobot_dir, stem))
-        return [audit if wildcards.conversion in self._outdated else ancient(audit)]
+        is_pixels = source == "ogbench"
+        cache = (
+            array_cache(self._config.ogbench_dir, stem) if is_pixels else audit_cache(self._config.lerobot_dir, stem)
+        )
+        # Snakemake skips even a forced job whose inputs are ancient.
+        if wildcards.conversion in self._outdated or (is_pixels and self._will_render(stem)):
+            return list(map(str, cache.files))
+        # Neither a newer copy of the same data nor the loss of its audit changes the output.
+        return [ancient(str(path)) for path in cache.files if path.exists()]
 
     def memory_mb(self, wildcards: Any, threads: int, attempt: int) -> int:
         """Each thread holds an encoder, or else a chunk and up to as much again while it is compressed."""
@@ -87,8 +93,9 @@ class ConvertPlan(SourcePlan):
             return size
         return 2 * pixel_workload(self._config, find_source(self._config), PixelName.from_stem(stem)).frame_bytes
 
-    def _conversion_named(self, name: str) -> Conversion:
-        return conversion_named(self._config, name)
+    def _will_render(self, stem: str) -> bool:
+        self._ogbench.wanted_pixels(SimpleNamespace(stem=stem))
+        return self._ogbench.pack["plan"].format(build=PixelName.from_stem(stem).build) in self._workflow.dag.forcefiles
 
     def _manifest(self, name: str) -> Path:
         return self._work / "convert" / name / "manifest.json"

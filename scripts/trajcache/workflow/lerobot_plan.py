@@ -45,12 +45,12 @@ class LerobotPlan(SourcePlan):
         if self._is_undecided(manifest):
             with stopping_on_errors():
                 target = targets.audit_target(self._config, wildcards.lerobot_dataset)
-                if self._request(target, manifest):
-                    self._planner.say(read_audit(target.cache.files[0]).summary())
-                else:
+                if self._planner.request(target, manifest):
                     files = self._listing(target.dataset.path).files
                     self._planner.expect(self._config.pieces_dir, files * _RESULT_BYTES, files)
                     self._planner.expect(self._folder, 2 * _RESULT_BYTES, 2)
+                else:
+                    self._planner.say(read_audit(target.cache.files[0]).summary())
         return str(manifest)
 
     def wanted_gate(self, wildcards: Any) -> str:
@@ -74,16 +74,16 @@ class LerobotPlan(SourcePlan):
                     raise TrajcacheError(
                         f"the dataset's tag is {target.dataset.tag!r}. Change it, or ask for {target.cache}"
                     )
-                if self._request(target, manifest):
-                    self._planner.say(built_returns(target).summary())
-                else:
+                if self._planner.request(target, manifest):
                     self._planner.expect(self._folder, self._table_bytes(wildcards) // 100, 2)
+                else:
+                    self._planner.say(built_returns(target).summary())
         return str(manifest)
 
     def wanted_probe(self, wildcards: Any) -> list[str]:
         with stopping_on_errors():
             target = targets.probe_target(self._config, wildcards.lerobot_dataset)
-            if self._is_undecided(target.cache) and not self._request(target, target.cache.files[0]):
+            if self._is_undecided(target.cache) and self._planner.request(target, target.cache.files[0]):
                 self._planner.expect(self._folder, 2 * _RESULT_BYTES, 2)
         audit = targets.audit_cache(self._folder, wildcards.lerobot_dataset)
         return [str(audit)] if target.dataset.probe.rows == "audit" else []
@@ -114,11 +114,6 @@ class LerobotPlan(SourcePlan):
             samples = len(dataset.probe.seeds) * dataset.probe.samples_per_seed
             return self.table_minutes(wildcards, attempt) + attempt * samples // 100
         return self.table_minutes(wildcards, attempt) + self.audit_minutes(wildcards, 1, attempt)
-
-    def _request(self, target: targets.Target, first_output: Path) -> bool:
-        """Return whether it is up to date."""
-        self._planner.request(target, first_output)
-        return str(first_output) not in self._workflow.dag.forcefiles
 
     def _sizes(self, wildcards: Any, *only: str) -> targets.Listing:
         dataset = self._datasets.get(wildcards.lerobot_dataset)

@@ -1,6 +1,7 @@
 """Build a dataset's audit, and its gate."""
 
 import json
+import time
 from pathlib import Path
 
 from trajcache.config import Config
@@ -42,6 +43,7 @@ def write_audit(
     """`manifest` is as in `Cache.publish`."""
     from trajcache.lerobot.audit.checks import run_checks
 
+    started = time.monotonic()
     target.close_gate()
     # Taken first, so that a file that changes while it is being read leaves the audit out of date.
     recipe = target.recipe()
@@ -49,7 +51,8 @@ def write_audit(
     audit, will_last = run_checks(target.dataset, config, workers, force)
     if not will_last:
         recipe["unfinished"] = True
-    with target.cache.publish(recipe, target.details(), manifest) as (file,):
+    details = {**target.details(), "seconds": time.monotonic() - started}
+    with target.cache.publish(recipe, details, manifest) as (file,):
         file.write(audit.to_json().encode())
     target.close_gate()
     return audit

@@ -12,7 +12,7 @@ from trajcache.lerobot.audit.report import Audit
 from trajcache.lerobot.audit.scans import Scan, Scanning
 from trajcache.lerobot.audit.statistics import Extremes, check_statistics, widen
 from trajcache.lerobot.audit.tables import TableChecks
-from trajcache.lerobot.audit.totals import check_totals
+from trajcache.lerobot.audit.totals import check_settings, check_totals
 from trajcache.lerobot.audit.videos import check_videos
 from trajcache.lerobot.info import DamagedFileError
 from trajcache.lerobot.metadata import Metadata, read_metadata, table_files
@@ -49,6 +49,7 @@ def run_checks(dataset: LerobotDataset, config: Config, workers: int | None, for
         scans[kind][file] = scan
 
     layout = Layout(metadata, scans["table"])
+    check_settings(metadata, findings)
     check_statistics(metadata, extremes, findings)
     # So far, only metadata can have kept the loader from opening. A table that does so spoils just its own rows.
     lost_rows = [[0, layout.total]] if findings.is_blocked else []

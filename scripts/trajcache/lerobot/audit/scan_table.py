@@ -1,5 +1,6 @@
 """Read one table, and tell what is wrong with it by itself and where its episodes are."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from trajcache.lerobot.audit.loader import TOLERANCE, regular_timestamps
-from trajcache.lerobot.parquet import Columns, batches, episode_runs, is_list, open_table, scalars
+from trajcache.lerobot.parquet import Columns, batches, episode_runs, is_list, open_table, scalars, value_type
 from trajcache.lerobot.ranges import Ranges, merged, where
 
 _KEYS = ("episode_index", "index", "frame_index", "task_index", "timestamp", "is_success")
@@ -30,10 +31,26 @@ def scan_table(path: Path, setup: dict[str, Any], progress: Callable[[int], None
     return {
         "rows": position,
         "columns": names,
+        "marked_images": _marked_images(table.schema_arrow),
         "runs": runs,
         "faults": [[*key, detail, merged(rows)] for key, (detail, rows) in scan.faults.items()],
         "extremes": {name: [low.tolist(), high.tolist()] for name, (low, high) in scan.extremes.items()},
     }
+
+
+def _marked_images(schema: Any) -> list[str]:
+    """The columns that the datasets library decodes as images when it is given no features."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    match described:
+        case {"info": {"features": dict(features)}}:
+            return [
+                name for name, entry in features.items() if isinstance(entry, dict) and entry.get("_type") == "Image"
+            ]
+    return []
+
+
+def _is_number(kind: Any) -> bool:
+    return any(test(kind) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean))
 
 
 class _Scan:
@@ -63,9 +80,12 @@ class _Scan:
 
     def _check_column(self, name: str, column: Any, position: int) -> None:
         dtype, shape = self._features[name]
-        if not dtype.startswith(("float", "int", "uint", "bool")):
-            return
         rows, stored = len(column), column.type
+        # The loader of v2 serves what is stored, whatever is declared.
+        if not dtype.startswith(("float", "int", "uint", "bool")) and not _is_number(value_type(stored)):
+            if dtype == "string":
+                self._note("not_finite", name, scalars(column.is_null()), position)
+            return
         # The row that each value belongs to.
         owners, misshapen, null, depth = np.arange(rows), np.zeros(rows, bool), np.zeros(rows, bool), 0
         while is_list(column.type):
@@ -74,9 +94,8 @@ class _Scan:
             lengths = np.nan_to_num(lengths).astype(np.int64)
             misshapen[owners[lengths != (shape[depth] if depth < len(shape) else -1)]] = True
             owners, column, depth = np.repeat(owners, lengths), column.flatten(), depth + 1
-        is_number = any(test(column.type) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean))
         depths = ((0,) if self._is_cast else (0, 1)) if shape == [1] else (len(shape),)
-        if depth not in depths or not (is_number or pa.types.is_null(column.type)):
+        if depth not in depths or not self._can_serve(name, column, dtype):
             self._note("wrong_type", name, np.ones(rows, bool), position, stored)
             return
         if (misshapen := misshapen & ~null).any():
@@ -92,6 +111,16 @@ class _Scan:
             low, high = self.extremes.get(name, (np.inf, -np.inf))
             self.extremes[name] = np.minimum(low, grid.min(axis=0)), np.maximum(high, grid.max(axis=0))
 
+    def _can_serve(self, name: str, values: Any, dtype: str) -> bool:
+        if pa.types.is_null(values.type):
+            return True
+        try:
+            served = values.cast(dtype).type if self._is_cast else values.type
+        except (ValueError, NotImplementedError):
+            return False
+        must_be_whole = name == "episode_index"  # The loader puts it in a file's name, and takes it as a position.
+        return _is_number(values.type) and _is_number(served) and (pa.types.is_integer(served) or not must_be_whole)
+
     def check_run(self, run: Columns, position: int) -> dict[str, Any]:
         """NaN compares as false here: it has been noted already."""
         steps = np.arange(len(run["episode_index"]))
@@ -103,7 +132,9 @@ class _Scan:
         if "task_index" in run and self._tasks is not None:
             # A task is known if it falls after a range's start and before its stop.
             is_known = np.searchsorted(self._tasks.ravel(), run["task_index"], side="right") % 2 == 1
-            is_unknown = ~is_known & np.isfinite(run["task_index"])
+            is_unknown = (~is_known | (run["task_index"] != np.floor(run["task_index"]))) & np.isfinite(
+                run["task_index"]
+            )
             self._note("unknown_task", "task_index", is_unknown, position, run["task_index"])
         if "is_success" in run:
             result["is_success"] = bool(np.nan_to_num(run["is_success"][-1]))

@@ -9,10 +9,8 @@ from typing import Any
 
 import av
 
-# A playlist under a video's name could otherwise name any other file.
-_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
-# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+from trajcache.lerobot.video import open_video
+
 # Left to itself, a decoder conceals damage and serves a wrong picture.
 _STRICT = {"err_detect": "crccheck+explode"}
 _OPTIONS = {
@@ -36,7 +34,7 @@ class _Packet:
 
 def scan_video(path: Path, start: float | None, stop: float | None, progress: Callable[[int], None]) -> dict[str, Any]:
     """Of the frames from `start` up to `stop`, in seconds. Times are given in ticks, as runs: [first, step, count]."""
-    with av.open(str(path), container_options=_OPEN_OPTIONS, **_ANY_TAGS) as container:
+    with open_video(path) as container:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or not stream.time_base or not stream.base_rate:
             raise ValueError("it holds no video with a frame rate")

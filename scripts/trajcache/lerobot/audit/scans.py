@@ -89,6 +89,9 @@ class Scanning:
         remove_abandoned(self.pieces)
         most = worker_count(len(files) + sum(file.size for file in files.values()) // _MIN_PART_BYTES, self.workers)
         tasks = list(_tasks(list(files.values()), most, self.metadata.info.fps))
+        # All workers but one begin with frames. If the tables are few, only that one has to import pyarrow.
+        tables = sum(task["kind"] == "table" for task in tasks)
+        tasks[: tables + most - 1] = tasks[tables : tables + most - 1] + tasks[:tables]
         frames = sum(min(file.frames, file.size) for file in files.values())
         setups = [setup] * min(most, len(tasks))
         with (

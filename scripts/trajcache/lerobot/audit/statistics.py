@@ -55,6 +55,7 @@ class _Check:
     def __init__(self, metadata: Metadata, file: str, findings: Findings) -> None:
         self._metadata, self._file, self._findings = metadata, file, findings
         self.extremes: Extremes = {}
+        self._first_shapes: dict[str, list[tuple[int, ...]]] = {}
 
     def by_episode(self) -> None:
         missing = {episode.index for episode in self._metadata.episodes}
@@ -62,10 +63,30 @@ class _Check:
             for line in read_lines(self._metadata.root, self._file, self._findings.add_damage):
                 index = whole_number(line, "episode_index")
                 missing.discard(index)
+                for name, entry in dict(line["stats"]).items():
+                    if fault := self._obstacle(name, entry):
+                        message = f"The statistics of {name} {fault}, so the loader cannot combine the episodes'."
+                        place: dict[str, Any] = {"episodes": [index], "cause": name, "blocks": True}
+                        self._findings.add("statistics_invalid", self._file, message, _FIX, **place)
                 self.entry(dict(line["stats"]), [index], {})
         if missing:
             message = "It has no line for some episodes, and the loader fails if it is given one of them."
             self._findings.add("statistics_missing", self._file, message, _FIX, episodes=missing, cause="episodes")
+
+    def _obstacle(self, name: str, entry: Any) -> str | None:
+        """The loader of v2.1 combines all episodes' statistics when it opens, whichever episodes it is given."""
+        try:
+            shapes = {key: np.shape(value) for key, value in entry.items()}
+            required, count = [shapes[key] for key in _REQUIRED], shapes.pop("count")
+        except KeyError as error:
+            return f"lack {error}"
+        except (ValueError, AttributeError):
+            return "are not arrays of numbers"
+        if count != (1,) or () in shapes.values():
+            return "must all be lists, and their count a list of one number"
+        if "image" in name and set(shapes.values()) != {(3, 1, 1)}:
+            return "do not have the shape [3, 1, 1], which lerobot requires of any feature with `image` in its name"
+        return None if self._first_shapes.setdefault(name, required) == required else "differ in shape between episodes"
 
     def entry(self, statistics: dict[str, Any], episodes: list[int], data: Extremes) -> None:
         for name, feature in self._metadata.info.features.items():

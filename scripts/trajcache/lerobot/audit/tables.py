@@ -55,12 +55,19 @@ class TableChecks:
             if file in readable:
                 self._check_columns(file, tables[file]["columns"], common, needs_frame_index)
                 self._check_values(file, tables[file]["faults"])
+                if not self._info.shares_files:
+                    self._check_marks(file, tables[file])
             else:
                 self._unreadable(file, tables[file])
 
     def _whole(self, file: str) -> dict[str, Any]:
         rows = [pair for run in self._layout.runs[file] for pair in run.rows]
         return {"episodes": self._layout.episodes_in(file), "rows": rows}
+
+    def _with_its_types(self, file: str) -> dict[str, Any]:
+        """The loader of v2 casts every table to the types of the first that it is given, not to those of info.json."""
+        is_first = not self._info.shares_files and file == next(iter(self._layout.starts))
+        return self._whole(file) | ({"rows": [[0, self._layout.total]]} if is_first else {})
 
     def _part(self, file: str, rows: Ranges) -> dict[str, Any]:
         rows = shifted(rows, self._layout.starts[file])
@@ -103,6 +110,17 @@ class TableChecks:
                     **self._whole(file),
                 )
 
+    def _check_marks(self, file: str, scan: Scan) -> None:
+        for camera in self._info.keys_of("image"):
+            if camera in scan["columns"] and camera not in scan["marked_images"]:
+                message = (
+                    f"The table's `huggingface` schema metadata does not mark {camera} as an image. If it is the first "
+                    'table that the loader reads, every row fails with "Could not infer dtype of dict".'
+                )
+                fix = "With datasets: Dataset.from_parquet(file).cast_column(camera, Image()).to_parquet(file)."
+                place = self._with_its_types(file)
+                self._findings.add("image_unmarked", file, message, fix, cause=camera, **place).camera = camera
+
     def _check_values(self, file: str, faults: list[Any]) -> None:
         for code, column, detail, rows in faults:
             feature = self._info.features.get(column, Feature("", (), {}))
@@ -114,7 +132,7 @@ class TableChecks:
             else:
                 is_unused = (code, column) == ("wrong_index", "index")
             severity: Severity = "warning" if is_unused else "error"
-            place = self._part(file, rows)
+            place = self._with_its_types(file) if code == "wrong_type" else self._part(file, rows)
             # The loader of v3.0 casts each table, even if it is given none of that table's episodes.
             blocks = code == "wrong_type" and self._info.shares_files
             self._findings.add(code, file, message, fix, severity=severity, cause=column, blocks=blocks, **place)

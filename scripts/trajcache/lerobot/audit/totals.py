@@ -1,4 +1,4 @@
-"""Findings within the metadata: the order of episodes, and the totals and splits of info.json."""
+"""Findings within the metadata: the order of episodes, and the settings, totals and splits of info.json."""
 
 import math
 import re
@@ -6,8 +6,25 @@ import re
 from trajcache.lerobot.audit.findings import Findings
 from trajcache.lerobot.audit.layout import Layout
 from trajcache.lerobot.audit.report import Severity
-from trajcache.lerobot.info import INFO
+from trajcache.lerobot.info import INFO, DamagedFileError
 from trajcache.lerobot.metadata import Metadata
+
+_MAX_AXES = 5
+
+
+def check_settings(metadata: Metadata, findings: Findings) -> None:
+    """What the loader of v3.0 refuses in info.json, though the audit can do without it."""
+    info, causes = metadata.info, []
+    for key in ("chunks_size", "data_files_size_in_mb", "video_files_size_in_mb"):
+        if not isinstance(size := info.declared.get(key, 1), int | float) or size <= 0:
+            causes.append(f"{key} must be a positive number, not {size!r:.40}")
+    for key, feature in info.features.items():
+        if feature.dtype != feature.dtype.lower():
+            causes.append(f"the dtype of {key} must be in lower case, not {feature.dtype!r:.40}")
+        if feature.dtype not in ("image", "video", "language") and not 1 <= len(feature.shape) <= _MAX_AXES:
+            causes.append(f"the shape of {key} must have 1 to {_MAX_AXES} axes: that of a single value is [1]")
+    for cause in causes if info.shares_files else ():
+        findings.add_damage(DamagedFileError(metadata.root, INFO, cause, "Correct it."))
 
 
 def check_totals(metadata: Metadata, layout: Layout, findings: Findings) -> None:

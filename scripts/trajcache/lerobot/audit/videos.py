@@ -87,8 +87,8 @@ class _FileCheck:
             scan = {"failure": "it holds no frames", "fix": RESTORE}
         if "failure" in scan:
             code = "video_missing" if scan["failure"] == "it is missing" else "video_unreadable"
-            # Pointers that were never pulled have one cause, however many they are.
-            cause = scan["fix"] if "lfs" in scan["fix"] else self._file
+            # Files that were never downloaded or pulled have one cause, however many they are.
+            cause = scan["failure"] if code == "video_missing" or "lfs" in scan["fix"] else self._file
             self._add(code, sentence(scan["failure"]), scan["fix"], [], cause=cause, **_whole(uses))
             return
         video = Video(scan, by_pyav=self._info.shares_files and self._feature is not None and self._feature.is_depth)
@@ -199,7 +199,9 @@ class _FileCheck:
         if frames:
             code, cause = self._diagnose(video, scan, is_off_time=bool(failing["is_off_time"]))
             message = f"{sentence(cause)} The loader cannot get {in_words(frames, 'frame')}."
-            self._add(code, message, _REPLACE, frames, **place)
+            # A camera that was encoded at another rate is so in all its files.
+            shared = (self._camera, cause) if code == "wrong_frame_times" else self._file
+            self._add(code, message, _REPLACE, frames, cause=shared, **place)
         elif video.is_damaged.any() and scan["errors"]:
             frames = where(video.is_damaged)
             message = f"Its {in_words(frames, 'frame')} cannot be decoded ({scan['errors'][0]})."

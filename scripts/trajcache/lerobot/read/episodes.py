@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from trajcache.episode import Column, Episode, Rows
 from trajcache.lerobot.info import DamagedFileError, Info, reading
 from trajcache.lerobot.metadata import Episode as Entry
 from trajcache.lerobot.metadata import Metadata, table_files
-from trajcache.lerobot.parquet import is_list, open_table, read_runs
+from trajcache.lerobot.parquet import is_list, open_table, read_runs, value_type
 from trajcache.lerobot.read.frames import image_pixels, video_pixels
 from trajcache.lerobot.read.tables import TableReader
 
@@ -68,9 +69,9 @@ class _Reader:
     def __init__(self, metadata: Metadata, first: _Place, cameras: Sequence[str]) -> None:
         self._root = root = metadata.root
         with reading(root, first.table) as path:
-            stored = open_table(path).schema_arrow.names
+            stored = {field.name: value_type(field.type) for field in open_table(path).schema_arrow}
         self.arrays = {
-            key: Column(feature.shape, np.dtype(feature.dtype))
+            key: Column(feature.shape, _dtype(metadata.info, feature.dtype, stored[key]))
             for key, feature in metadata.info.features.items()
             if _NUMBERS.fullmatch(feature.dtype) and key in stored and 0 not in feature.shape
         }
@@ -106,6 +107,12 @@ class _Reader:
             with reading(self._root, place.table):
                 for row, image in enumerate(self._images[camera].read(*rows)[camera]):
                     yield place.table, row, image_pixels(image.as_py())
+
+
+def _dtype(info: Info, declared: str, stored: Any) -> np.dtype[Any]:
+    """The loader of v2 does not cast: a wrong declaration must not round or wrap the values that it serves."""
+    is_cast = info.shares_files or declared.startswith("float")
+    return np.dtype(declared if is_cast else pa.array([], stored).to_numpy(zero_copy_only=False).dtype)
 
 
 def _values(table: Any, name: str, shape: tuple[int, ...]) -> Rows:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from trajcache.episode import Rows
-from trajcache.lerobot.audit.scan_video import _ANY_TAGS, _OPEN_OPTIONS
+from trajcache.lerobot.video import open_video
 
 # The loader's tolerance, with room for rounding.
 _TOLERANCE_SECONDS = 1.01e-4
@@ -23,7 +23,7 @@ def image_pixels(stored: dict[str, Any]) -> Rows:
 
 def video_pixels(path: Path, times: Rows) -> Iterator[tuple[int, Rows]]:
     """Yield each position in `times`, which are seconds, with its frame. Raises ValueError if it has none."""
-    with av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, **_ANY_TAGS) as container:
+    with open_video(path) as container:
         stream = container.streams.best("video")
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.thread_count = 1
