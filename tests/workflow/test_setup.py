@@ -38,12 +38,12 @@ def test_jobs_run_in_the_conda_environment(snakemake, every_source, tmp_path):
     subprocess.run([*create, "--prefix", tmp_path / "conda", "conda"], check=True)
     snakemake.environment["PATH"] = f"{tmp_path / 'conda/condabin'}{os.pathsep}{snakemake.environment['PATH']}"
     snakemake.environment |= {"CONDA_CHANNELS": "conda-forge", "PIP_NO_COMPILE": "0"}  # pip reads that as --no-compile.
-    arguments = [*every_source.targets, "cache/converted/robotwin/lift_2.lerobot", "report"]
+    arguments = [*every_source.targets, "cache/converted/lerobot/arm.zarr", "report"]
     arguments += ["--sdm", "conda", "--conda-prefix", tmp_path / "environments"]
     prepare = [sys.executable, "-m", "trajcache", "prepare", *arguments, *snakemake.arguments]
     subprocess.run(prepare, env=snakemake.environment, check=True)
     output = snakemake(*arguments)
     assert "Activating conda environment" in output and "Creating conda environment" not in output
     every_source.check()
-    assert "lift_2.lerobot" in Path("cache/report.html").read_text()
+    assert "arm.zarr" in Path("cache/report.html").read_text()
     assert NOTHING_TO_DO in snakemake(*arguments)
