@@ -12,6 +12,7 @@ import pytest
 from support.atari import NAME, assert_holds, episode, moving_frames, save, shard, transitions
 from support.files import snapshot
 from trajcache.atari.build import build_atari_caches
+from trajcache.atari.records import read_records
 from trajcache.atari.shards import games_named, selected_runs
 from trajcache.config import load_config
 from trajcache.errors import TrajcacheError
@@ -75,6 +76,16 @@ def test_a_file_whose_download_was_dropped_is_up_to_date(fetch, bucket):
     before = snapshot(path.parent)
     fetch()
     assert (downloads(), len(bucket.requests), snapshot(path.parent)) == ([], 1, before)
+
+
+def test_another_build_may_drop_the_download_just_before_it_is_opened(fetch, monkeypatch):
+    def overtaken(*arguments):
+        monkeypatch.setattr("trajcache.atari.convert.read_records", read_records)
+        fetch(keep_downloads=False)
+        return read_records(*arguments)
+
+    monkeypatch.setattr("trajcache.atari.convert.read_records", overtaken)
+    assert_holds(fetch(), DATASETS)
 
 
 def test_another_server_is_another_source(fetch, bucket):

@@ -17,7 +17,7 @@ from trajcache.atari.records import read_records
 from trajcache.errors import TrajcacheError
 
 
-@pytest.mark.parametrize("count", [1, 15, 16, 17])
+@pytest.mark.parametrize("count", [1, 23, 24, 25])
 @pytest.mark.parametrize("packed", [True, False])
 def test_exactly_the_shards_rows(convert, count, packed):
     records, datasets = transitions(count)
@@ -35,8 +35,8 @@ def test_workers_change_no_byte(convert, monkeypatch):
 
 
 def test_stacks_need_not_overlap(convert):
-    records, datasets = transitions(20)
-    for row in range(17):
+    records, datasets = transitions(30)
+    for row in range(25):
         records[row]["o_tp1"] = records[19]["o_t"]
         datasets["next_observations"][row] = datasets["observations"][19]
     assert_holds(convert(shard(records)), datasets)
@@ -49,11 +49,11 @@ def test_any_discount_but_one_is_a_terminal(convert):
 
 
 def test_the_file_says_what_it_is(convert):
-    records, datasets = transitions(20)
+    records, datasets = transitions(30)
     with h5py.File(convert(shard(records))) as file:
         assert (file.attrs["layout"], file.attrs["shuffled"], file.attrs["game"]) == ("transitions", True, "Pong")
         _, chunk = file["observations"].id.read_direct_chunk((0, 0, 0, 0))
-    assert zlib.decompress(chunk) == datasets["observations"][:16, :, :21].tobytes()
+    assert zlib.decompress(chunk) == datasets["observations"][:24, :, :21].tobytes()
 
 
 def test_a_shard_without_a_terminal_is_pointed_out(convert, caplog):

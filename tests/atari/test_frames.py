@@ -10,14 +10,15 @@ from hypothesis import strategies as st
 from isal import isal_zlib
 
 from support.atari import moving_frames, png, unusual_pngs
-from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec
+from trajcache.atari.frames import FrameCodec
 from trajcache.atari.kernels import loading
 
+CHUNK_FRAMES = 64
 UNUSUAL = unusual_pngs(moving_frames(1)[0])
 
 
 def through_codec(pngs):
-    codec = FrameCodec()
+    codec = FrameCodec(CHUNK_FRAMES)
     codec.decode(pngs)
     chunks = codec.chunks_of(range(len(pngs)))
     assert list(map(isal_zlib.decompress, chunks)) == list(map(zlib.decompress, chunks))
@@ -56,13 +57,13 @@ def test_a_full_chunk_that_is_hard_to_deflate(kind):
 
 
 def test_a_row_is_stored_as_a_copy_of_one_four_rows_earlier():
-    frames, codec = np.random.default_rng(0).integers(0, 256, (16, 84, 84), np.uint8), FrameCodec()
+    frames, codec = np.random.default_rng(0).integers(0, 256, (16, 84, 84), np.uint8), FrameCodec(CHUNK_FRAMES)
     codec.decode([png(frame) for frame in frames])
     assert sum(map(len, codec.chunks_of([*range(16)] * 4))) < 1.1 * frames.size
 
 
 def test_chunks_are_as_small_as_zlibs_default():
-    frames, codec = moving_frames(CHUNK_FRAMES), FrameCodec()
+    frames, codec = moving_frames(CHUNK_FRAMES), FrameCodec(CHUNK_FRAMES)
     codec.decode([png(frame) for frame in frames])
     assert sum(map(len, codec.chunks_of(range(CHUNK_FRAMES)))) < 1.15 * len(zlib.compress(frames))
 
@@ -75,7 +76,7 @@ def test_other_kinds_of_png(kind):
 
 def test_compiled_code_is_used_without_numba():
     loading.load_kernels()
-    code = "import sys, trajcache.atari.convert, trajcache.atari.frames as f; f.FrameCodec(); print(*sys.modules)"
+    code = "import sys, trajcache.atari.convert, trajcache.atari.frames as f; f.FrameCodec(1); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "tensorflow", "tianshou", "requests", "PIL"} & set(modules)
 

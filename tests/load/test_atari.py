@@ -75,9 +75,9 @@ def test_bad_input(shuffled, in_order, tmp_path):
             AtariTransitions(paths)
     path = shutil.copy(min(shuffled[0].glob("*.hdf5")), tmp_path)
     with h5py.File(path) as file:
-        chunk = file["observations"].id.get_chunk_info_by_coord((16, 0, 0, 0))
+        chunk = file["observations"].id.get_chunk_info_by_coord((24, 0, 0, 0))
     with open(path, "r+b") as file:  # noqa: PTH123
         file.seek(chunk.byte_offset + chunk.size // 2)
         file.write(b"damage")
-    with pytest.raises(TrajcacheError, match="observations from row 16"):
+    with pytest.raises(TrajcacheError, match="observations from row 24"):
         list(AtariTransitions(path).batches(8))

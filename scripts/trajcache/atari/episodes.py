@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from trajcache.atari.examples import BYTES, DTYPES, FLOATS, INTEGERS, Example
 from trajcache.atari.forks import forked_map
-from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec, FrameError
+from trajcache.atari.frames import FrameCodec, FrameError
 from trajcache.atari.hdf5 import Table
 from trajcache.atari.records import RecordError
 
@@ -19,7 +19,8 @@ ATTRIBUTES = {
     "order": "ordered: consecutive rows are consecutive steps, up to each of episode_ends",
 }
 
-_TASK_FRAMES = 16 * CHUNK_FRAMES
+_CHUNK_FRAMES = 64
+_TASK_FRAMES = 16 * _CHUNK_FRAMES
 _STEP_COLUMNS = {
     "actions": ("actions", INTEGERS),
     "rewards": ("clipped_rewards", FLOATS),
@@ -40,11 +41,11 @@ _Step = tuple[int, int, bytes]
 
 
 def write_episodes(records: Iterator[bytes], table: Table, workers: int) -> None:
-    codec, steps = FrameCodec(), _steps(records, table)
+    codec, steps = FrameCodec(_CHUNK_FRAMES), _steps(records, table)
     tasks = iter(lambda: list(itertools.islice(steps, _TASK_FRAMES)), [])
     with forked_map(lambda task: (_convert(codec, task), len(task)), tasks, workers) as results:
         for chunks, rows in results:
-            table.append_frames("observations", (CHUNK_FRAMES,), chunks, rows)
+            table.append_frames("observations", (_CHUNK_FRAMES,), chunks, rows)
 
 
 def _steps(records: Iterator[bytes], table: Table) -> Iterator[_Step]:
@@ -71,8 +72,8 @@ def _read(example: Example, columns: dict[str, tuple[str, str]], count: int) -> 
 
 def _convert(codec: FrameCodec, steps: list[_Step]) -> list[bytes]:
     chunks = []
-    for start in range(0, len(steps), CHUNK_FRAMES):
-        numbers, places, pngs = zip(*steps[start : start + CHUNK_FRAMES], strict=True)
+    for start in range(0, len(steps), _CHUNK_FRAMES):
+        numbers, places, pngs = zip(*steps[start : start + _CHUNK_FRAMES], strict=True)
         try:
             codec.decode(pngs)
         except FrameError as error:

@@ -12,9 +12,6 @@ from trajcache.atari.kernels.loading import load_kernels
 from trajcache.atari.kernels.sizes import FILTERED_BYTES, FRAME_BYTES, SIDE, STRIP_BYTES, STRIPS, TABLE_WORDS, VECTOR
 from trajcache.atari.png import SIGNATURE, PngError, decode_png
 
-#: 451 kB: small enough for a core's own cache, and for a reader who wants one row.
-CHUNK_FRAMES = 64
-
 _GREY_HEADER = b"IHDR" + struct.pack(">IIBBBBB", SIDE, SIDE, 8, 0, 0, 0, 0)
 _START = SIGNATURE + struct.pack(">I17sI", 13, _GREY_HEADER, isal_zlib.crc32(_GREY_HEADER))
 _END = struct.pack(">I4sI", 0, b"IEND", isal_zlib.crc32(b"IEND"))
@@ -29,15 +26,15 @@ class FrameError(Exception):
 
 
 class FrameCodec:
-    """Holds twice CHUNK_FRAMES at most. Its buffers are used again, so they stay in the processor's cache."""
+    """Holds twice `chunk_frames` at most. Its buffers are used again, so they stay in the processor's cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, chunk_frames: int) -> None:
         self._kernels = load_kernels()
-        chunk_bytes = CHUNK_FRAMES * STRIP_BYTES
-        self._filtered = np.zeros(2 * CHUNK_FRAMES * FILTERED_BYTES + VECTOR, np.uint8)
+        chunk_bytes = chunk_frames * STRIP_BYTES
+        self._filtered = np.zeros(2 * chunk_frames * FILTERED_BYTES + VECTOR, np.uint8)
         # Each of these has a spare frame, for what the kernels read past the end.
-        self._frames = np.zeros((2 * CHUNK_FRAMES + 1, FRAME_BYTES), np.uint8)
-        self._chunk = np.zeros((CHUNK_FRAMES + 1, STRIP_BYTES), np.uint8)
+        self._frames = np.zeros((2 * chunk_frames + 1, FRAME_BYTES), np.uint8)
+        self._chunk = np.zeros((chunk_frames + 1, STRIP_BYTES), np.uint8)
         # No byte takes more than 15 bits, nor a match of three more than 48.
         self._deflated = np.zeros(2 * chunk_bytes + 1024, np.uint8)
         self._scratch = np.zeros(TABLE_WORDS + chunk_bytes, np.int64)
@@ -58,7 +55,7 @@ class FrameCodec:
         return [self._chunk_of(tops + strip) for strip in range(STRIPS)]
 
     def _chunk_of(self, strips: NDArray[np.intp]) -> bytes:
-        chunk = self._chunk[:CHUNK_FRAMES]
+        chunk = self._chunk[:-1]
         self._frames.reshape(-1, STRIP_BYTES).take(strips, axis=0, out=chunk[: len(strips)], mode="clip")
         chunk[len(strips) :] = 0
         size = self._kernels.deflate(

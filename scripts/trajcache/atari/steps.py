@@ -69,7 +69,11 @@ def bring_up_to_date(target: Target, settings: AtariConfig, workers: int | None,
     if target.is_current() and not (force and target.find_file()):
         _drop_download(target, settings)
         return
-    convert(target, workers)
+    try:
+        convert(target, workers)
+    except TrajcacheError:  # It may even have done so before the shard was opened.
+        if target.find_file() or not target.is_current():
+            raise
     finish(target, settings)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from trajcache.atari.examples import BYTES, DTYPES, FLOATS, INTEGERS, Example
 from trajcache.atari.forks import forked_map
-from trajcache.atari.frames import CHUNK_FRAMES, FrameCodec, FrameError
+from trajcache.atari.frames import FrameCodec, FrameError
 from trajcache.atari.hdf5 import Table
 from trajcache.atari.records import RecordError
 
@@ -19,7 +19,8 @@ ATTRIBUTES = {
 }
 
 _STACK = 4
-_CHUNK_SHAPE = (CHUNK_FRAMES // _STACK, _STACK)
+#: More rows make the file smaller, and one row slower to read.
+_CHUNK_ROWS = 24
 _TASK_BYTES = 1 << 20
 _STACKS = ("observations", "next_observations")
 _COLUMNS = {
@@ -36,11 +37,11 @@ _Task = tuple[int, list[bytes]]
 
 
 def write_transitions(records: Iterator[bytes], table: Table, workers: int) -> None:
-    codec = FrameCodec()
+    codec = FrameCodec(_CHUNK_ROWS * _STACK)
     with forked_map(lambda task: _convert(codec, *task), _tasks(records), workers) as results:
         for stacks, columns in results:
             for name, chunks in stacks.items():
-                table.append_frames(name, _CHUNK_SHAPE, chunks, len(columns["actions"]))
+                table.append_frames(name, (_CHUNK_ROWS, _STACK), chunks, len(columns["actions"]))
             table.append(columns)
 
 
@@ -49,7 +50,7 @@ def _tasks(records: Iterator[bytes]) -> Iterator[_Task]:
     for record in records:
         batch.append(record)
         size += len(record) + 1024  # Even empty records must fill a task.
-        if size >= _TASK_BYTES and len(batch) % _CHUNK_SHAPE[0] == 0:
+        if size >= _TASK_BYTES and len(batch) % _CHUNK_ROWS == 0:
             yield first, batch
             first, batch, size = first + len(batch), [], 0
     if batch:
@@ -61,8 +62,8 @@ def _convert(
 ) -> tuple[dict[str, list[bytes]], dict[str, NDArray[Any]]]:
     stacks: dict[str, list[bytes]] = {name: [] for name in _STACKS}
     values: dict[str, list[Any]] = {name: [] for name in _COLUMNS}
-    for start in range(0, len(records), _CHUNK_SHAPE[0]):
-        batch = enumerate(records[start : start + _CHUNK_SHAPE[0]], first + start)
+    for start in range(0, len(records), _CHUNK_ROWS):
+        batch = enumerate(records[start : start + _CHUNK_ROWS], first + start)
         examples = [Example(record, number) for number, record in batch]
         for name, places in zip(_STACKS, _decode(codec, first + start, examples), strict=True):
             stacks[name] += codec.chunks_of(places)
