@@ -27,6 +27,13 @@ def test_ranks_and_workers_share_the_rows_out_and_ranks_stay_in_step(rows, size,
     assert len(served) == rows - (rows % (size * ranks) if drop_last else 0)
 
 
+@given(st.integers(0, 99), st.integers(2, 9), st.integers(1, 5))
+def test_workers_in_turn_give_the_batches_of_a_single_process(rows, size, workers):
+    turns = [list(Epoch(size, worker=worker, workers=workers).turns(rows)) for worker in range(workers)]
+    served = [turns[number % workers][number // workers] for number in range(sum(map(len, turns)))]
+    assert served == [(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
 def test_a_rank_is_never_left_a_batch_short():
     with pytest.raises(TrajcacheError, match="drop_last"):
         Epoch(1, ranks=2).bounds(3)

@@ -98,3 +98,6 @@ def test_a_worker_does_not_read_a_cache_that_was_replaced(states, tmp_path):
     np.savez(path, **{name: array[:3] for name, array in load_states(states).items()})
     with pytest.raises(TrajcacheError, match="was replaced"):
         pickle.loads(sent)
+    shutil.move(path, tmp_path / "moved.npz")
+    with pytest.raises(TrajcacheError, match="was replaced or removed"):
+        pickle.loads(sent)

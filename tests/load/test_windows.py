@@ -28,6 +28,19 @@ def test_windows_are_cut_from_padded_episodes(store, length, before, after, chos
         assert batch[key].shape[1] == min(steps, length)
 
 
+def test_a_store_that_was_moved_or_replaced_is_not_read_on(store, tmp_path):
+    path = shutil.copytree(store[0], tmp_path / "copy.zarr")
+    begun, unread = Windows(path, 2), Windows(path, 2)
+    begun[0]
+    path.rename(tmp_path / "moved.zarr")
+    for _ in range(2):
+        for reader in (begun, unread):
+            with pytest.raises(TrajcacheError, match="was replaced or removed"):
+                reader[-1]
+        shutil.copytree(store[0], path, dirs_exist_ok=True)
+        (path / "meta/new").touch()
+
+
 def test_bad_input(store, tmp_path, caplog):
     for options, message in [
         ({"keys": ["img"]}, "no 'img'. Choose from: action"),

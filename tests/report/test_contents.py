@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import caches
+from support import atari, caches
 from support.lerobot_datasets import edit_json, edit_rows, picture, write_dataset
 from support.lerobot_faults import FAULTS
+from trajcache.atari.build import build_atari_caches
 from trajcache.convert.lerobot import lerobot_to_zarr
 from trajcache.convert.ogbench import ogbench_to_lerobot
 from trajcache.lerobot.audit.build import audit_dataset
@@ -89,6 +90,14 @@ def test_atari_episodes_show_their_own_steps(workdir, page):
     assert [list(tiles)[-1] for tiles in shown.strips.values()] == ["69", "2", "0"]
     assert all(pixels[0, 0, 0] == int(step) + 1 for tiles in shown.strips.values() for step, pixels in tiles.items())
     assert shown.histograms["Episode length"]["median"] == "3"
+
+
+def test_atari_episodes_need_no_ids_or_returns(workdir, page):
+    record = atari.episode(atari.moving_frames(2), True)
+    atari.save(workdir / f"shards/{atari.NAME}", atari.shard([record]))
+    (path,) = build_atari_caches("Pong", 1, 0, url="shards", layout="atari_episodes", workers=1)
+    shown = page(path)
+    assert [list(tiles) for tiles in shown.strips.values()] == [["0", "1"]] and "Score" not in shown.histograms
 
 
 def test_a_store_shows_its_frames_and_never_a_missing_chunk_as_black(workdir, page):

@@ -4,6 +4,8 @@ import contextlib
 import copy
 import multiprocessing
 import pickle
+import time
+from unittest import mock
 
 import numpy as np
 
@@ -39,9 +41,15 @@ def torch_loaders(pixels, shuffled, episodes, store):
             assert digests(*first) != digests(*second)
             loader.set_epoch(0)
             assert digests(*loader) == digests(*first)
+        assert digests(*Loader(reader, 2, shuffle=False, num_workers=2)) == rows
         samples = Samples(reader)
         assert digests(*DataLoader(samples, 50, num_workers=1)) == rows
         assert digests(*DataLoader(Subset(samples, [2, 0]), 2)) == [rows[2], rows[0]]
+
+    slow, here = Loader(readers[2], 2, num_workers=1, worker_init_fn=lambda _: time.sleep(0.3)), Loader(readers[2], 2)
+    assert [digests(*batches) for batches in (iter(slow), iter(slow))] == [digests(*here), digests(*here)]
+    with refused("this process's rank"):
+        Loader(readers[2], 2, ranks=2)
 
     def mark(batch):
         for sample in batch:
@@ -134,6 +142,14 @@ def tianshou_buffers(states, pixels, shuffled, episodes):
         returns(buffer, 3)
     with refused("rows are shuffled"):
         buffer.sample(0)
+    rows = readers[1].read(np.arange(len(readers[1])))
+    buffer = replay_buffer(AtariTransitions(shuffled, buffer_bytes=1))
+    interrupt = mock.patch("concurrent.futures.Future.exception", side_effect=KeyboardInterrupt)
+    with interrupt, contextlib.suppress(KeyboardInterrupt):
+        buffer.sample(len(buffer))
+        raise AssertionError("no block gave up its slot")
+    batch, indices = buffer.sample(len(buffer))
+    assert np.array_equal(batch.obs, rows["observation"][indices])
     with refused("stack_num"):
         buffer.get([0], "obs", stack_num=4)
     with refused("read-only"):

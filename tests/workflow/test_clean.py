@@ -23,12 +23,14 @@ def test_clean_removes_intermediates_and_nothing_else(snakemake, release):
     write(Path("cache", name) for name in kept)
     before = snapshot("cache", "**/*")
     write(map(Path, ours))
+    for link in (".trajcache/89abcdef", ".trajcache/01234567/linked", "cache/.mine.0123456789ab.waiting"):
+        Path(link).symlink_to(Path("cache/collected").absolute())
     with Path(".trajcache/alive").open("w") as another_run:
         fcntl.flock(another_run, fcntl.LOCK_SH)
         assert "another run is using this folder" in snakemake("clean", fails=True)
     assert all(Path(path).exists() for path in ours)
 
-    assert "Removed 4 intermediate files" in snakemake("clean")
+    assert "Removed 7 intermediate files" in snakemake("clean")
     assert snapshot("cache", "**/*") == before
     assert [path.name for path in Path("cache/pieces").iterdir()] == ["mine"]
     assert "Removed 0 intermediate files" in snakemake("clean")

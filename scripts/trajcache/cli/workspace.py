@@ -5,18 +5,24 @@ from collections.abc import Iterable, Sequence
 
 from trajcache.cli.arguments import Commands
 
+_PREPARE_HELP = """usage: trajcache prepare [TARGET ...] [SNAKEMAKE'S OPTIONS]
+
+Do a build's downloads and, with --sdm conda, build its environments, so that it then needs no network.
+Run it in the working directory, with the arguments of the build, such as: trajcache prepare atari --profile slurm"""
+
 
 def _init(folder: str) -> Sequence[object]:
     from trajcache.workflow.init import init_folder
 
-    return init_folder(folder)
+    return init_folder(folder) or [f"{folder}: has all its files already."]
 
 
 def _prepare(arguments: list[str]) -> Sequence[object]:
+    if {"-h", "--help"} & set(arguments):
+        return [_PREPARE_HELP]
     from trajcache.workflow.prepare import prepare
 
-    prepare(arguments)
-    return ["Prepared: the same arguments now build without the network."]
+    return [prepare(arguments)]
 
 
 def _doctor(**arguments: str | None) -> Iterable[str]:

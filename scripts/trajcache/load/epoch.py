@@ -1,14 +1,17 @@
 """Which part of an epoch a process serves.
 
 An epoch is all rows in one seeded order. Each rank takes a stretch of it, and each of its workers some whole batches:
+by `turns`, or one stretch between `bounds` where neighbouring batches share work.
 
-    rank     |           0           |           1           |
-    worker   |     0     |     1     |     0     |     1     |
-    batch    |     |     |     |   | |     |     |     |   | |
+    rank     |          0          |          1          |
+    turns    |  0  |  1  |  0  | 1 |  0  |  1  |  0  | 1 |
+    bounds   |  0  |  0  |  1  | 1 |  0  |  0  |  1  | 1 |
 """
 
+import itertools
 import numbers
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +67,11 @@ class Epoch:
         """The same for every rank: one that ended early would leave the others waiting for its gradients."""
         step = self.ranks * self.batch_size
         return rows // step if self.drop_last else -(-rows // step)
+
+    def turns(self, rows: int) -> Iterator[tuple[int, int]]:
+        """The start and stop of each of this worker's batches. torch asks workers in turn, so the order holds."""
+        batches = itertools.pairwise(replace(self, worker=0, workers=1).bounds(rows))
+        return itertools.islice(batches, self.worker, None, self.workers)
 
     def bounds(self, rows: int) -> Rows:
         """Where in the order this worker's batches start, and where its last one stops."""

@@ -1,5 +1,6 @@
 """Goal-conditioned samples from any of OGBench's caches."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,9 +32,10 @@ class OgbenchSamples(Reader):
         self.keys = chosen_keys(keys, [*self._arrays, *_DERIVED], self.path)
 
     def _open(self) -> None:
-        arrays = _named_arrays([stamp.path for stamp in self._stamps])
-        for stamp in self._stamps:
-            stamp.require_unchanged()
+        with contextlib.ExitStack() as stack:
+            for stamp in self._stamps:
+                stack.enter_context(stamp.reading())
+            arrays = _named_arrays([stamp.path for stamp in self._stamps])
         has_final_rows = "terminals" in arrays
         needed = {"observation", "action", *(() if has_final_rows else ("goal", "traj_id"))}
         if missing := sorted(needed - arrays.keys()):

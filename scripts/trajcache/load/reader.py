@@ -1,7 +1,7 @@
 """What all readers share: numbered rows, read a batch at a time."""
 
 import abc
-import itertools
+import contextlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Reader(abc.ABC):
 
     def serve(self, epoch: Epoch) -> Iterator[Batch]:
         order = epoch.order(len(self))
-        for start, stop in itertools.pairwise(epoch.bounds(len(self))):
+        for start, stop in epoch.turns(len(self)):
             yield self.gather(order[start:stop].astype(np.int64), self.keys)
 
 
@@ -98,6 +98,14 @@ class Stamp:
     def require_unchanged(self) -> None:
         if not self.path.exists() or Stamp.of(self.path) != self:
             raise TrajcacheError(f"{self.path}: was replaced or removed while it was being read. Start training again.")
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Refuse what the block has read, or replace its error, if the file has changed by its end."""
+        try:
+            yield
+        finally:
+            self.require_unchanged()
 
 
 def damaged(path: Path, cause: object) -> TrajcacheError:

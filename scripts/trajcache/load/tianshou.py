@@ -1,5 +1,6 @@
 """Caches as tianshou's `ReplayBuffer`, for its offline algorithms."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterator
@@ -81,12 +82,16 @@ class _AtariBuffer(_CacheBuffer):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_process": None, "_unpacked": None, "_dealer": None}
 
-    def _start(self) -> None:
+    @contextlib.contextmanager
+    def _started(self) -> Iterator[None]:
         from trajcache.load.atari.buffer import Dealer
 
         if self._process != os.getpid():
-            self._process, self._unpacked = os.getpid(), self._reader.buffer()
-            self._dealer = Dealer(self._pools())
+            self._unpacked, self._dealer = self._reader.buffer(), Dealer(self._pools())
+        # An interrupt, as in a notebook, can leave two blocks in one slot: the next call then starts afresh.
+        self._process = None
+        yield
+        self._process = os.getpid()
 
     def _pools(self) -> Iterator[Rows]:
         for number in itertools.count(self._epochs_begun):
@@ -94,16 +99,16 @@ class _AtariBuffer(_CacheBuffer):
             yield from self._unpacked.pools(Epoch(1, seed=self._seed, number=number), 0, len(self))
 
     def _observations(self, rows: Rows, key: str) -> NDArray[Any]:
-        self._start()
-        return self._unpacked.gather(rows, [key])[key]
+        with self._started():
+            return self._unpacked.gather(rows, [key])[key]
 
     def sample_indices(self, batch_size: int | None) -> Any:
         if batch_size == 0:  # How tianshou asks for all rows in order, to sum their returns.
             self._require_order()
         if batch_size is None or batch_size <= 0 or not len(self):
             return super().sample_indices(batch_size)
-        self._start()
-        return self._dealer.deal(batch_size)
+        with self._started():
+            return self._dealer.deal(batch_size)
 
     def next(self, index: Any) -> Any:
         self._require_order()

@@ -11,6 +11,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, get_worker_info
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
+from trajcache.errors import TrajcacheError
 from trajcache.load.audit import healthy_rows
 from trajcache.load.epoch import Epoch
 from trajcache.load.reader import Batch, PathLike, Reader
@@ -39,10 +40,15 @@ class Loader(DataLoader):  # type: ignore[misc]
         is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
         if ranks is None:
             ranks = torch.distributed.get_world_size() if is_distributed else 1
+        if rank is None and ranks > 1 and not is_distributed:
+            raise TrajcacheError(f"ranks is {ranks}, and torch.distributed is not set up. Give this process's rank.")
         if rank is None:
-            rank = torch.distributed.get_rank() if is_distributed and ranks > 1 else 0
+            rank = torch.distributed.get_rank() if ranks > 1 else 0
         epoch = Epoch(batch_size, shuffle, seed, drop_last=drop_last, rank=rank, ranks=ranks)
         super().__init__(_Batches(reader, epoch), batch_size=None, **options)
+        # Persistent workers keep their first copy of the dataset. Others must not see a later pass's number.
+        if self.persistent_workers:
+            self.dataset.epoch_number = torch.zeros((), dtype=torch.int64).share_memory_()
         self._next_epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -59,8 +65,7 @@ class Loader(DataLoader):  # type: ignore[misc]
 class _Batches(IterableDataset):  # type: ignore[misc]
     def __init__(self, reader: Reader, epoch: Epoch) -> None:
         self._reader, self._epoch = reader, epoch
-        # Shared, because persistent workers keep their first copy of this object.
-        self.epoch_number = torch.zeros((), dtype=torch.int64).share_memory_()
+        self.epoch_number = np.zeros((), np.int64)
 
     def __len__(self) -> int:
         return self._epoch.batch_count(len(self._reader))

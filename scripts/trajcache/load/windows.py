@@ -100,8 +100,9 @@ class Windows(Reader):
 
     def gather(self, rows: Rows, keys: Sequence[str]) -> Batch:
         if self._of_process is None or self._of_process[0] != os.getpid():
-            arrays, _ = self._open()
-            chunks = {key: _Chunks(arrays[key], self._kept_share, self._stamp) for key in self.keys}
+            with self._stamp.reading():
+                arrays, _ = self._open()
+                chunks = {key: _Chunks(arrays[key], self._kept_share, self._stamp) for key in self.keys}
             self._of_process = (os.getpid(), chunks)
         episodes = np.searchsorted(self._window_ends, rows, side="right")[:, None]
         steps = rows[:, None] + self._shifts[episodes] + np.arange(max(self._steps.values(), default=0))
@@ -122,11 +123,10 @@ class _Chunks:
 
     def _unpack(self, number: int) -> NDArray[Any]:
         try:
-            chunk = np.asarray(self._array[number * self._length : (number + 1) * self._length])
+            with self._stamp.reading():
+                return np.asarray(self._array[number * self._length : (number + 1) * self._length])
         except (OSError, ValueError, RuntimeError) as error:
             raise damaged(self._stamp.path.parent, f"chunk {number} of {self._array.name}: {error}") from None
-        self._stamp.require_unchanged()
-        return chunk
 
     def take(self, steps: Rows) -> NDArray[Any]:
         numbers, offsets = np.divmod(steps.ravel(), self._length)

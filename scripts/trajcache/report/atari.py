@@ -19,6 +19,7 @@ from trajcache.report.view import STEPS, View, spread
 
 _SHARDS = 3
 _ROWS_A_SHARD = 20_000
+_RETURNS = {"episode_returns": "Return, clipped", "unclipped_episode_returns": "Score"}
 
 
 def view_atari(sidecars: Sequence[Path]) -> View:
@@ -71,16 +72,19 @@ def _transitions(shard: Shard, count: int) -> tuple[Any, list[Strip]]:
 
 def _episodes(shard: Shard, count: int) -> tuple[Any, list[Strip]]:
     with opened(shard.stamp) as file:
-        names = ("episode_ends", "episode_ids", "episode_returns", "unclipped_episode_returns")
-        ends, ids, returns, scores = (file[name][:] for name in names)
+        ends = file["episode_ends"][:]
+        # A shard need not have these.
+        ids = file["episode_ids"][:] if "episode_ids" in file.file else range(len(ends))
+        returns = {title: file[name][:] for name, title in _RETURNS.items() if name in file.file}
     lengths, strips = np.diff(ends, prepend=0), []
     for episode in spread(count, len(ends)):
         length = int(lengths[episode])
         start = int(ends[episode]) - length
         tiles = [tile(step, _step(shard, start + step)["observation"][-1]) for step in spread(STEPS, length)]
-        note = f"{shard.stamp.path.stem}, {length:,} steps, score {scores[episode]:g}"
+        score = f", score {returns['Score'][episode]:g}" if "Score" in returns else ""
+        note = f"{shard.stamp.path.stem}, {length:,} steps{score}"
         strips.append(Strip(f"Episode {ids[episode]}", note, tiles))
-    return pd.DataFrame({"Episode length": lengths, "Return, clipped": returns, "Score": scores}), strips
+    return pd.DataFrame({"Episode length": lengths, **returns}), strips
 
 
 def _step(shard: Shard, row: int) -> dict[str, NDArray[Any]]:

@@ -28,20 +28,28 @@ def clean(config: Config) -> str:
         config.lerobot_dir,
     }
     found = [path for pattern in _PIECES for path in config.pieces_dir.glob(pattern)]
-    found += WORK_FOLDER.glob(f"{_HEX * 8}/**/*")
+    found += (path for work in WORK_FOLDER.glob(_HEX * 8) for path in _tree(work))
     for folder in {folder for top in outputs for folder in _folders(top)}:
         remove_abandoned(folder)
-        found += (path for waiting in folder.glob(_WAITING) for path in (waiting, *waiting.rglob("*")))
+        found += (path for waiting in folder.glob(_WAITING) for path in _tree(waiting))
 
-    files = [path for path in set(found) if not path.is_dir()]
-    size = sum(path.lstat().st_size for path in files)
+    files, sizes = [path for path in set(found) if path.is_symlink() or not path.is_dir()], []
     for path in files:
-        path.unlink()
+        with contextlib.suppress(OSError):  # In a shared cache, it may be a colleague's.
+            size = path.lstat().st_size
+            path.unlink()
+            sizes.append(size)
     emptied = {path.parent for path in files if config.pieces_dir in path.parents}
-    for folder in sorted({*found, *emptied, *WORK_FOLDER.glob(_HEX * 8)} - set(files), reverse=True):
+    for folder in sorted({*found, *emptied} - set(files), reverse=True):
         with contextlib.suppress(OSError):
             folder.rmdir()
-    return f"Removed {len(files):,} intermediate files, {format_size(size)}."
+    left = f" {len(files) - len(sizes):,} more could not be removed: check their owner." * (len(files) > len(sizes))
+    return f"Removed {len(sizes):,} intermediate files, {format_size(sum(sizes))}.{left}"
+
+
+def _tree(top: Path) -> list[Path]:
+    """What a link points to is not ours."""
+    return [top] if top.is_symlink() else [top, *top.rglob("*")]
 
 
 def _folders(top: Path) -> Iterator[Path]:

@@ -12,11 +12,11 @@ _COPIED = ("config/config.yaml", "config/README.md", "profiles/default/profile.y
 
 def init_folder(folder: str | os.PathLike[str]) -> list[Path]:
     """Write the files that `folder` lacks, and return their paths."""
-    folder = Path(folder)
+    folder = Path(os.path.expanduser(folder))  # noqa: PTH111
     snakefile = (ROOT / "Snakefile").read_text().replace('"rules/workflow.smk"', "RULES")
     files = {folder / name: (ROOT / name).read_bytes() for name in _COPIED}
     files[folder / "Snakefile"] = f"from trajcache.workflow.files import RULES\n\n\n{snakefile}".encode()
-    for other in (folder / "Snakefile", folder / "workflow/Snakefile"):
+    for other in (folder / top / name for top in ("", "workflow") for name in ("Snakefile", "snakefile")):
         if other.exists() and b"trajcache.workflow.files import RULES" not in other.read_bytes():
             raise TrajcacheError(f"{other}: another workflow is here. Choose a new folder, or use ours as a module.")
     written = [path for path in files if not os.path.lexists(path)]

@@ -74,6 +74,9 @@ class AtariTransitions(Reader):
 
         bounds = epoch.bounds(len(self))
         with contextlib.closing(self.buffer(processes=epoch.workers)) as buffer:
+            if epoch.workers > 1 and not epoch.shuffle:
+                yield from (buffer.gather(np.arange(*batch), self.keys) for batch in epoch.turns(len(self)))
+                return
             dealer = Dealer(buffer.pools(epoch, int(bounds[0]), int(bounds[-1])))
             for count in np.diff(bounds):
                 yield buffer.gather(dealer.deal(count), self.keys)
