@@ -4,7 +4,7 @@
     python benchmarks/load_batches.py --pixels cache/pix_b1000_frames.npy --atari cache/atari/Pong
 
 By default the pixel cache is budget 10 repeated to the size of budget 1000, and the Atari cache is 100 links to one
-shard, which is 2,000 played transitions repeated to a real shard's 500,000. Each way runs in a process of its own, in
+shard, which is 2,016 played transitions repeated to a real shard's 500,000. Each way runs in a process of its own, in
 the tests' training environment. Its time includes making the loader and starting its workers, but not importing
 torch. The files are in the page cache. Memory is the peak of the process and its workers together, torch included,
 and counts the mapped pages of a pixel cache. Run nothing else meanwhile.
@@ -121,16 +121,16 @@ def make_atari(folder):
     from trajcache.atari.build import build_atari_sample
     from trajcache.atari.hdf5 import open_table
 
-    played = build_atari_sample("MsPacman", 2000, python=python_of("atari-sample"), cache_dir=folder)
+    played = build_atari_sample("MsPacman", 2016, python=python_of("atari-sample"), cache_dir=folder)
     shard = folder / "0.hdf5"
     shard.touch()
     with h5py.File(played) as small, open_table(shard, dict(small.attrs)) as table:
         for name, rows in small.items():
             if rows.ndim == 1:
-                table.append({name: np.tile(rows[:], 250)})
+                table.append({name: np.tile(rows[:], 248)})
                 continue
-            chunks = [rows.id.read_direct_chunk((row, 0, 0, 0))[1] for row in range(0, len(rows), rows.chunks[0])]
-            table.append_chunks(name, rows.chunks, chunks * 250, len(rows) * 250)
+            chunks = [rows.id.read_direct_chunk(tuple(axis.start for axis in box))[1] for box in rows.iter_chunks()]
+            table.append_frames(name, rows.chunks[:2], chunks * 248, len(rows) * 248)
     for number in range(1, 100):
         os.link(shard, folder / f"{number}.hdf5")
     return folder
