@@ -23,6 +23,7 @@ from trajcache.ogbench.estimates import part_count
 from trajcache.ogbench.pack import Pack
 from trajcache.ogbench.parts import piece_folder
 from trajcache.ogbench.work import PixelWork
+from trajcache.workflow.jobs import hand_over
 
 DATASET, EPISODE_ROWS = "cube-single-play-v0", 1001
 WIDTHS = {"observations": 28, "actions": 5, "qpos": 21, "qvel": 20}
@@ -64,7 +65,7 @@ def run(folder: Path, episodes: int, layout: str) -> None:
     settings = {"cache_dir": str(folder / "cache"), "ogbench": {"url": str(folder)}}
     config, work = load_config(settings), PixelWork(folder / "work")
     build = json.dumps({"build": f"visual-{DATASET}" if layout == "ogbench" else DATASET})
-    job = [*launch.command("trajcache.workflow.ogbench_jobs"), json.dumps(settings), build]
+    job = [*launch.command("trajcache.workflow.ogbench_jobs"), hand_over(json.dumps(settings)), build]
     options = ["--plan", str(work.plan), "--log", str(folder / "log")]
     measure("check", [*job, "pack", *options])
 

@@ -13,6 +13,7 @@ from trajcache.atari import steps
 from trajcache.atari.build import build_atari_caches
 from trajcache.config import load_config
 from trajcache.workflow import atari_jobs
+from trajcache.workflow.jobs import hand_over
 
 FILE = f"cache/atari/{NAME}.hdf5"
 
@@ -79,7 +80,7 @@ def test_dropped_downloads_are_not_all_on_the_disk_at_once(snakemake, bucket):
 def test_another_build_may_drop_the_download_that_a_job_was_to_convert(workdir, bucket):
     (datasets,) = fill(bucket, 1)
     build_atari_caches("Pong", url=bucket.url, keep_downloads=False)
-    settings = [json.dumps({"atari": {"url": bucket.url}}), json.dumps({"shard": NAME})]
+    settings = [hand_over(json.dumps({"atari": {"url": bucket.url}})), json.dumps({"shard": NAME})]
     job = [*launch.command("trajcache.workflow.atari_jobs"), *settings]
     subprocess.run([*job, "convert", "--manifest=manifest", "--log=log"], check=True)
     Path(FILE).unlink()  # As Snakemake does.
@@ -146,3 +147,12 @@ def test_mistakes_stop_only_what_they_concern(snakemake, bucket):
     save(FILE, b"theirs")
     assert "trajcache did not write it" in snakemake(FILE, "--forceall", fails=True)
     assert Path(FILE).read_bytes() == b"theirs"
+
+
+@pytest.mark.slow
+def test_a_token_in_the_url_is_neither_printed_nor_stored(snakemake, bucket):
+    fill(bucket, 1)
+    snakemake.write_config(atari={"url": f"{bucket.url}?token=open-sesame"})
+    output = snakemake(FILE, "--printshellcmds") + snakemake(f"cache/atari/{name(1)}.hdf5", fails=True)
+    assert "answered 404" in output and "open-sesame" not in output
+    assert [path for path, (*_, content) in snapshot(".", "*/**/*").items() if b"open-sesame" in content] == []

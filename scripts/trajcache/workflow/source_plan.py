@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trajcache.workflow.files import WORK_FOLDER
+from trajcache.workflow.jobs import hand_over
 from trajcache.workflow.planner import Planner
 
 
@@ -28,7 +29,7 @@ class SourcePlan:
     def job(self, wildcards: Any, input: Any) -> list[str]:
         """The start of every job's command line. Taking `input` keeps Snakemake from rebuilding when it changes."""
         command = self._planner.command(f"trajcache.workflow.{self._source}_jobs")
-        return [*command, self._settings, json.dumps(dict(wildcards.items()))]
+        return [*command, hand_over(self._settings), json.dumps(dict(wildcards.items()))]
 
     def _is_undecided(self, target: object) -> bool:
         """True once for each target, though Snakemake calls an input function often, and again in each cluster job."""
