@@ -47,6 +47,8 @@ def test_workflow(snakemake, release):
     Path("cache/lerobot/it's v1.2.audit.json").touch()
     Path("pixels/pix_b0002_frames.npy").touch()
     assert NOTHING_TO_DO in snakemake(*targets)
+    edit_json(Path("cache/lerobot/it's v1.2.audit.provenance.json"), lambda record: record["recipe"].update(format=0))
+    assert planned_jobs(snakemake(targets[2], "--force", "--dry-run"))["convert_episodes"] == 1
     Path("cache/lerobot/it's v1.2.audit.json").unlink()
     assert NOTHING_TO_DO in snakemake(*targets, "--dry-run")
     # The pixels are still there, and are to be replaced.

@@ -35,7 +35,7 @@ def joints_of(episodes):
 def small_files(monkeypatch):
     monkeypatch.setattr(dataset, "_IMAGE_PART_BYTES", 3 * 8 * 6 * 3)
     monkeypatch.setattr(dataset, "_VIDEO_PART_BYTES", 3 * 64 * 64 * 3)
-    monkeypatch.setattr(files, "TABLE_MEGABYTES", 0)
+    monkeypatch.setattr(files, "TABLE_MEGABYTES", 1e-6)
     monkeypatch.setattr(files, "FILES_IN_A_CHUNK", 2)
     monkeypatch.setattr(meta, "_EPISODES_IN_A_FILE", 2)
 

@@ -12,7 +12,8 @@ from support.conversions import assert_equal, read_dataset, read_store, write_pi
 from support.files import snapshot
 from support.lerobot_datasets import CAMERA, edit_json, edit_rows, write_dataset
 from support.lerobot_faults import FAULTS
-from trajcache.convert.lerobot import lerobot_to_zarr
+from trajcache.config import load_config
+from trajcache.convert.lerobot import LerobotConversion, lerobot_to_zarr
 from trajcache.convert.ogbench import ogbench_to_lerobot
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.read import tables
@@ -64,6 +65,16 @@ def test_bad_rows_are_refused_or_their_episodes_left_out(workdir, fault):
     assert 2 in skipped and set(skipped) <= set(episodes[list(bad_rows)])
     kept = ~np.isin(episodes, skipped)
     assert_equal(read_store(store), {name: rows[kept] for name, rows in arrays_of(healthy).items()})
+
+
+def test_the_audits_settings_matter_only_if_they_choose_the_episodes(workdir):
+    root = write_dataset("robot", camera=None)
+    for healthy_only in (False, True):
+        lerobot_to_zarr(root, healthy_only=healthy_only)
+        for tag in (None, "t"):
+            datasets, options = {"robot": {"path": root, "tag": tag}}, {"healthy_only": healthy_only}
+            config = load_config({"lerobot": {"datasets": datasets}, "convert": {"lerobot": options}})
+            assert LerobotConversion.of(config, "robot").is_current() == (not (healthy_only and tag))
 
 
 def test_features_of_every_kind(workdir, caplog):

@@ -45,6 +45,7 @@ def test_metadata_that_lerobot_refuses(file, edit, cause, dataset, audit):
     (finding,) = result.findings
     assert (finding.file, result.healthy_episodes) == (f"meta/{file}", [])
     assert cause in finding.message.lower()
+    assert finding.fix.startswith("Download") == (cause == "is empty")
     with pytest.raises(TrajcacheError, match=cause):
         read_metadata(root)
 

@@ -1,5 +1,6 @@
 """What is scanned again, and what happens when a worker is lost."""
 
+import errno
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ from support.lerobot_datasets import CAMERA, copy_dataset, overwrite, packets_of
 from support.lerobot_faults import FAULTS, codes, garble_a_packet
 from trajcache.config import load_config
 from trajcache.errors import TrajcacheError
+from trajcache.lerobot import info
 from trajcache.lerobot.audit import checks, scans
 from trajcache.lerobot.audit.build import open_gate, write_audit
 from trajcache.lerobot.targets import audit_target
@@ -61,6 +63,18 @@ def test_the_sidecar_has_the_time_of_the_checks(dataset, audit, monkeypatch):
     monkeypatch.setattr(checks, "check_totals", lambda *_: time.sleep(0.3))
     audit(dataset(), out="a.json")
     assert json.loads(Path("a.provenance.json").read_text())["seconds"] >= 0.3
+
+
+@pytest.mark.parametrize("failing", ["meta/info.json", "meta/tasks.parquet", "meta/stats.json"])
+def test_a_disk_that_failed_once_is_asked_again(failing, dataset, audit, monkeypatch):
+    def require_content(root, file):
+        if file == failing:
+            raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(info, "require_content", require_content)
+        assert codes(audit(root := dataset())) == ["metadata_unreadable"]
+    assert audit(root).ok
 
 
 def test_a_file_that_is_not_ours_stays(dataset, audit):

@@ -18,6 +18,7 @@ VERSIONS = ("v2.0", "v2.1", "v3.0")
 SIDECAR_FEATURES = ("return", "reward", "prompt")
 
 RESTORE = "Download the file again, or restore it from a copy."
+_CORRECT = "Correct it, or restore it from a copy."
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -28,6 +29,12 @@ class DamagedFileError(TrajcacheError):
     def __init__(self, root: Path, file: str, cause: str, fix: str = RESTORE) -> None:
         super().__init__(f"{root / file}: {cause}. {fix}")
         self.file, self.cause, self.fix = file, cause, fix
+
+    @property
+    def is_passing(self) -> bool:
+        """A disk that fails, or too little memory, says nothing lasting about the file."""
+        error = self.__cause__
+        return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno is not None)
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,8 @@ def reading(root: Path, file: str) -> Iterator[Path]:
         raise
     except Exception as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else f"it cannot be read: {_brief(error)}"
-        raise DamagedFileError(root, file, cause) from error
+        is_edited = file.endswith((".json", ".jsonl")) and not isinstance(error, OSError)
+        raise DamagedFileError(root, file, cause, _CORRECT if is_edited else RESTORE) from error
 
 
 def _brief(error: Exception) -> str:

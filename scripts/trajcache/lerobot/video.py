@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.container import InputContainer
 
 # A playlist under a video's name could otherwise name any other file.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
@@ -12,6 +11,6 @@ _OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
-def open_video(path: Path) -> InputContainer:
+def open_video(path: Path) -> Any:
     # FFmpeg would take the start of a relative path with a colon for a protocol.
-    return av.open(str(path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
+    return av.open(str(path.absolute()), container_options=_OPTIONS, **_ANY_TAGS)

@@ -66,7 +66,9 @@ class ConvertPlan(SourcePlan):
             array_cache(self._config.ogbench_dir, stem) if is_pixels else audit_cache(self._config.lerobot_dir, stem)
         )
         # Snakemake skips even a forced job whose inputs are ancient.
-        if wildcards.conversion in self._outdated or (is_pixels and self._will_render(stem)):
+        settings = self._workflow.dag_settings
+        may_be_forced = self._planner.decides and (settings.forcetargets or settings.forceall or settings.forcerun)
+        if may_be_forced or wildcards.conversion in self._outdated or (is_pixels and self._will_render(stem)):
             return list(map(str, cache.files))
         # Neither a newer copy of the same data nor the loss of its audit changes the output.
         return [ancient(str(path)) for path in cache.files if path.exists()]

@@ -38,7 +38,7 @@ def run_checks(dataset: LerobotDataset, config: Config, workers: int | None, for
         metadata = read_metadata(dataset.path, on_damage)
     except DamagedFileError as error:
         on_damage(error)
-        return Audit(False, about, findings.finish(), [], []), True
+        return Audit(False, about, findings.finish(), [], []), findings.will_last
     is_listing_whole = all(file.startswith("meta/tasks") for file in damaged)
 
     scans: dict[str, dict[str, Scan]] = {"table": {}, "images": {}, "video": {}}
@@ -47,6 +47,7 @@ def run_checks(dataset: LerobotDataset, config: Config, workers: int | None, for
     for kind, file, scan in scanning.run(_wanted(metadata, is_listing_whole)):
         widen(extremes, scan.pop("extremes", {}).items())
         scans[kind][file] = scan
+        findings.will_last &= not scan.get("is_passing")
 
     layout = Layout(metadata, scans["table"])
     check_settings(metadata, findings)
@@ -70,8 +71,7 @@ def run_checks(dataset: LerobotDataset, config: Config, workers: int | None, for
     bad_rows = merged([*lost_rows, *(pair for finding in errors for pair in finding.rows)])
     about |= {"version": metadata.info.version, "rows": layout.total, "episodes": len(metadata.episodes)}
     about |= {"videos": len(scans["video"]), "fps": metadata.info.fps}
-    will_last = not any(scan.get("is_passing") for of_kind in scans.values() for scan in of_kind.values())
-    return Audit(not errors, about, found, bad_rows, healthy), will_last
+    return Audit(not errors, about, found, bad_rows, healthy), findings.will_last
 
 
 def _wanted(metadata: Metadata, is_listing_whole: bool) -> dict[tuple[str, str], int]:

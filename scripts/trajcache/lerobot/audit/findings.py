@@ -17,6 +17,8 @@ class Findings:
         self._by_cause: dict[Hashable, tuple[Finding, set[str]]] = {}
         #: Whether the loader fails to open the dataset, whichever episodes it is given.
         self.is_blocked = False
+        #: False if the cause of a finding may be the machine's, so that the next run has to look again.
+        self.will_last = True
 
     def add(
         self,
@@ -44,6 +46,7 @@ class Findings:
         return finding
 
     def add_damage(self, error: DamagedFileError) -> None:
+        self.will_last &= not error.is_passing
         # info.json can be wrong in unrelated ways. Another file that is wrong in many places has one cause.
         cause = error.cause if error.file == INFO else error.file
         self.add("metadata_unreadable", error.file, sentence(error.cause), error.fix, cause=cause, blocks=True)

@@ -38,6 +38,7 @@ def check_returns(root: Path, settings: LerobotDataset, layout: Layout, findings
                 message = f"It has episode {episode}, which the dataset lacks: it may have been made for another."
                 findings.add("returns_surplus", file, message, _COMPUTE, severity="warning")
     except DamagedFileError as error:
+        findings.will_last &= not error.is_passing
         findings.add("returns_unreadable", file, sentence(error.cause), _COMPUTE)
         return
     for run in unseen.values():

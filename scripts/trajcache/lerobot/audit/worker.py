@@ -7,7 +7,7 @@ from typing import Any
 from trajcache.lerobot.info import DamagedFileError, reading
 from trajcache.workers import Message, OnProgress, serve
 
-_NOT_THE_FILES = (MemoryError, ImportError, AttributeError, TypeError)
+_OF_AN_UNSUITABLE_LIBRARY = (ImportError, AttributeError, TypeError)
 
 
 class Scanner:
@@ -35,9 +35,7 @@ class Scanner:
             with reading(self._root, task["file"]) as path:
                 return scan(path, *arguments, progress)
         except DamagedFileError as error:
-            # A disk that fails, too little memory or an unsuitable library says nothing lasting about the file.
-            cause = error.__cause__
-            is_passing = isinstance(cause, _NOT_THE_FILES) or (isinstance(cause, OSError) and cause.errno is not None)
+            is_passing = error.is_passing or isinstance(error.__cause__, _OF_AN_UNSUITABLE_LIBRARY)
             return {"failure": error.cause, "fix": error.fix, "is_passing": is_passing}
 
 

@@ -24,7 +24,7 @@ def place_of(number: int) -> dict[str, int]:
 
 class _Series(abc.ABC):
     def __init__(self, folder: Path, template: str, megabytes: int) -> None:
-        self._folder, self._template, self._limit = folder, template, megabytes << 20
+        self._folder, self._template, self._limit = folder, template, megabytes * 2**20
         self._number, self._rows = 0, 0
         self._file: Any = None
 
