@@ -39,6 +39,8 @@ def test_every_key_is_documented():
         ({"ogbench": {"env": "visual-scene-v0"}}, "cube environments"),
         ({"ogbench": "fast"}, "ogbench"),
         ({"cache_dir": "a{b}"}, "wildcard"),
+        ({"cache_dir": "a<b>"}, "variable"),
+        ({"lerobot": {"datasets": {"<arm>": "x"}}}, "<word>"),
     ],
 )
 def test_a_mistake_is_named(values, message):

@@ -1,3 +1,4 @@
+import fcntl
 import json
 import subprocess
 from argparse import Namespace
@@ -156,3 +157,21 @@ def test_a_token_in_the_url_is_neither_printed_nor_stored(snakemake, bucket):
     output = snakemake(FILE, "--printshellcmds") + snakemake(f"cache/atari/{name(1)}.hdf5", fails=True)
     assert "answered 404" in output and "open-sesame" not in output
     assert [path for path, (*_, content) in snapshot(".", "*/**/*").items() if b"open-sesame" in content] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_company", [False, True])
+def test_an_interrupted_run_with_other_settings_does_not_replace_a_current_file(snakemake, has_company):
+    (records, datasets), (other_records, _) = transitions(2), transitions(3, seed=1)
+    save(f"shards/{NAME}", shard(records))
+    save(f"others/{NAME}", shard(other_records))
+    build_atari_caches("Pong", url="shards", total_shards=100)
+    snakemake.write_config(atari={"url": "others"})
+    snakemake(FILE, "--until", "convert_atari_shard", "--notemp")
+    assert list(Path(".trajcache").rglob("manifest.json"))
+
+    snakemake.write_config(atari={"url": "shards"})
+    with Path(".trajcache/alive").open() as another_run:
+        fcntl.flock(another_run, fcntl.LOCK_SH if has_company else fcntl.LOCK_UN)
+        assert (NOTHING_TO_DO in snakemake(FILE)) != has_company
+    assert_holds(FILE, datasets)

@@ -28,6 +28,7 @@ def test_clean_removes_intermediates_and_nothing_else(snakemake, release):
     with Path(".trajcache/alive").open("w") as another_run:
         fcntl.flock(another_run, fcntl.LOCK_SH)
         assert "another run is using this folder" in snakemake("clean", fails=True)
+    assert "Run it by itself" in snakemake("clean", "robotwin", "--dry-run", fails=True)
     assert all(Path(path).exists() for path in ours)
 
     assert "Removed 7 intermediate files" in snakemake("clean")

@@ -1,11 +1,14 @@
 """What the sections of the configuration are made of."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+SNAKEMAKE_SYNTAX = r"[{}]|<[a-z][a-z0-9_]*>"
 
 
 def not_blank(value: Any) -> Any:
@@ -29,8 +32,8 @@ def listed(value: Any) -> Any:
 
 
 def _no_braces(path: Path) -> Path:
-    if set(str(path)) & set("{}"):
-        raise ValueError("must not contain { or }, which Snakemake reads as a wildcard")
+    if re.search(SNAKEMAKE_SYNTAX, str(path)):
+        raise ValueError("must not contain {, } or a <word>, which Snakemake reads as a wildcard or a variable")
     return path
 
 

@@ -6,7 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from trajcache.config.fields import Count, OutputFolder, Section, UserPath, listed, lower, not_a_flag, not_blank
+from trajcache.config.fields import (
+    SNAKEMAKE_SYNTAX,
+    Count,
+    OutputFolder,
+    Section,
+    UserPath,
+    listed,
+    lower,
+    not_a_flag,
+    not_blank,
+)
 
 _MAX_NAME_BYTES = 200
 # Rewards are stored as float32.
@@ -19,8 +29,11 @@ def _as_text(value: Any) -> Any:
 
 
 def _part_of_a_file_name(text: str) -> str:
-    if re.search(r"[/{}\x00-\x1f]", text) or text in (".", "..") or len(os.fsencode(text)) > _MAX_NAME_BYTES:
-        raise ValueError(f"becomes part of a file's name: use at most {_MAX_NAME_BYTES} bytes, without /, {{ or }}")
+    is_special = re.search(rf"[/\x00-\x1f]|{SNAKEMAKE_SYNTAX}", text) or text in (".", "..")
+    if is_special or len(os.fsencode(text)) > _MAX_NAME_BYTES:
+        raise ValueError(
+            f"becomes part of a file's name: use at most {_MAX_NAME_BYTES} bytes, without /, {{, }} or a <word>"
+        )
     return text
 
 

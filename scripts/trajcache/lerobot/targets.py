@@ -3,12 +3,14 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trajcache.config import Config, load_config
+from trajcache.config.fields import SNAKEMAKE_SYNTAX
 from trajcache.config.lerobot import LerobotDataset
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.info import require_dataset
@@ -148,7 +150,7 @@ def config_of(path: PathLike, cache_dir: PathLike | None, **settings: Any) -> tu
     folder = Path(os.path.abspath(path))  # noqa: PTH100
     # A Hugging Face cache names the folder after a commit.
     name = folder.parents[1].name if folder.parent.name == "snapshots" else folder.name
-    name = name.translate(dict.fromkeys([*b"{}", *range(32)], "_"))[:50].strip() or "dataset"
+    name = re.sub(rf"[\x00-\x1f]|{SNAKEMAKE_SYNTAX}", "_", name)[:50].strip() or "dataset"
     lerobot = {"datasets": {name: {"path": path, **settings}}}
     return load_config({"cache_dir": cache_dir, "lerobot": lerobot}), name
 

@@ -10,7 +10,6 @@ An episode of T transitions has T + 1 rows in each array:
 import functools
 import io
 import math
-import tokenize
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 
 from trajcache.errors import TrajcacheError
 from trajcache.ogbench.release import Entry, Fingerprint, find_array, open_archive
+from trajcache.store import mapped
 
 MAX_ARRAY_BYTES = 1 << 30
 _MAX_HEADER_BYTES = 1 << 16
@@ -84,12 +84,7 @@ def read_header(stream: IO[bytes], member: zipfile.ZipInfo, place: str) -> tuple
 @functools.lru_cache(maxsize=4096)
 def _parse_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """Parsing a header takes longer than reading these small arrays, and few headers are distinct."""
-    file = io.BytesIO(header)
-    is_first_version = np.lib.format.read_magic(file) == (1, 0)
-    try:
-        return (np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0)(file)
-    except (tokenize.TokenError, SyntaxError, TypeError) as error:
-        raise ValueError("an array's header cannot be parsed") from error
+    return mapped.read_header(io.BytesIO(header))
 
 
 def _check_lengths(entry: Entry, arrays: Episode) -> None:

@@ -1,6 +1,7 @@
 """The state cache: observations, actions and hindsight goals of a budget's episodes, in one npz."""
 
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,12 +43,17 @@ def build_state_cache(
 
 def write_states(target: Target, manifest: Path | None = None) -> None:
     """`manifest` is as in `Cache.publish`."""
+    started = time.monotonic()
     fingerprint, folder = Fingerprint(target.arrays), target.cache.sidecar.parent
     with open_table(folder) as table, target.source.reading():
         for rows in _rows(target, fingerprint):
             table.append(rows)
         require_space([(folder, table.nbytes + _HEADER_BYTES)])
-        details = {**target.source.details(), "transitions": table.rows("traj_id")}
+        details = {
+            **target.source.details(),
+            "transitions": table.rows("traj_id"),
+            "seconds": time.monotonic() - started,
+        }
         with target.cache.publish(target.recipe(str(fingerprint)), details, manifest) as (file,):
             table.write_npz(file)
 

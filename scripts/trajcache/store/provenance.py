@@ -132,6 +132,12 @@ class Cache:
         with taking_turns(waiting[0].parent) if waiting[0].is_dir() else contextlib.nullcontext():
             self._finish(json.loads(manifest.read_bytes()), waiting, None)
 
+    def discard(self, manifest: Path) -> None:
+        """Remove what waits for a `commit` that will not come."""
+        for waiting in self._waiting(manifest):
+            with contextlib.suppress(OSError):
+                (shutil.rmtree if waiting.is_dir() else os.unlink)(waiting)
+
     def _record(
         self,
         recipe: Recipe,
@@ -161,9 +167,8 @@ class Cache:
             self._memo().save({path: record["files"][path.name]["xxh3_128"] for path in self.files})
             logger.info("Wrote %s", self)
             return
+        self.discard(manifest)
         for partial, waiting in zip(partials, self._waiting(manifest), strict=True):
-            if waiting.is_dir():
-                shutil.rmtree(waiting)
             partial.replace(waiting)
         with atomic_write(manifest) as file:
             file.write(json.dumps(record).encode())

@@ -103,8 +103,8 @@ class AtariPlan(SourcePlan):
             with stopping_on_errors():
                 target = self._target(wildcards)
                 download = self._step(wildcards.shard, "downloaded")
-                self._planner.request(target, Path(download if download in self.shard_file(wildcards) else manifest))
-                if not target.is_current(read_only=True):
+                first_output = Path(download if download in self.shard_file(wildcards) else manifest)
+                if self._planner.request(target, first_output):
                     self._expect([target])
         return manifest
 

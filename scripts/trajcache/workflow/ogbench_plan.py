@@ -16,7 +16,6 @@ from trajcache.ogbench.release import subset_path
 from trajcache.ogbench.targets import find_source, pixel_target, state_cache, state_target
 from trajcache.ogbench.work import PixelWork, Work
 from trajcache.versions import SIMULATOR_PACKAGES, Versions
-from trajcache.workflow.leftovers import WithLeftovers
 from trajcache.workflow.planner import Planner, stopping_on_errors
 from trajcache.workflow.source_plan import SourcePlan
 
@@ -89,7 +88,7 @@ class OgbenchPlan(SourcePlan):
                     raise TrajcacheError(
                         f"budget {target.budget} is not written b{wildcards.budget}. Ask for: {target.cache}"
                     )
-                if self._planner.request(WithLeftovers(target, work.folder), work.manifest):
+                if self._planner.request(target, work.manifest):
                     self._expect_states(target.budget)
             self._say_if_collected()
         return str(work.manifest)
@@ -102,7 +101,7 @@ class OgbenchPlan(SourcePlan):
             work = self._pixel_work(name.build)
             if self._is_undecided(work):
                 target = (pixel_target if name.budget else dataset_target)(self._config, name, self._versions)
-                if self._planner.request(WithLeftovers(target, work.folder), work.plan):
+                if self._planner.request(target, work.plan):
                     self._expect_pixels(name)
                 self._say_if_settings_differ(name)
                 if name.budget:

@@ -94,17 +94,28 @@ class Planner:
         self._requested.append(target)
         is_current = target.is_current(read_only=self._is_dry_run)
         settings = self._workflow.dag_settings
-        may_be_forced = settings.forcetargets or settings.forceall or settings.forcerun
-        # What an interrupted run left may describe other episodes, so a forced build must not start from it.
-        if not is_current or (may_be_forced and any(first_output.parent.glob("*"))):
+        may_be_forced = bool(settings.forcetargets or settings.forceall or settings.forcerun)
+        if not is_current or self._may_resume_wrongly(target.cache, first_output.parent, may_be_forced):
             self._workflow.dag.forcefiles.add(str(first_output))
         elif not may_be_forced:
             self.say(f"Up to date: {target.cache}")
         return not is_current
 
+    def _may_resume_wrongly(self, current: Cache, intermediates: Path, may_be_forced: bool) -> bool:
+        """Snakemake would go on from what an interrupted run left, though that may have had other settings or data."""
+        if WORK_FOLDER.resolve() not in intermediates.resolve().parents:
+            return False
+        if not self._is_dry_run and not self._has_company:
+            current.discard(intermediates / "manifest.json")
+            shutil.rmtree(intermediates, ignore_errors=True)
+        built = min(path.stat().st_mtime for path in current.files)
+        return any(may_be_forced or path.stat().st_mtime > built for path in intermediates.glob("*"))
+
     def no_other_run(self, wildcards: Any) -> list[str]:
-        """An input function that has no files to give, and stops the plan if another run is alive here."""
+        """An input function that has no files to give, and stops the plan if anything else may be building here."""
         with stopping_on_errors():
+            if self.decides and len(self._workflow.dag_settings.targets) > 1:
+                raise TrajcacheError("clean would remove what the other targets are writing. Run it by itself.")
             if self._has_company:
                 raise TrajcacheError(f"{WORK_FOLDER.absolute()}: another run is using this folder. Wait for it to end.")
         return []

@@ -6,7 +6,6 @@ from trajcache.config.robotwin import TASK_PATTERN
 from trajcache.errors import TrajcacheError
 from trajcache.robotwin.layouts import Layout
 from trajcache.robotwin.targets import MAX_THREADS, Target, store_cache, store_path
-from trajcache.workflow.leftovers import WithLeftovers
 from trajcache.workflow.planner import Planner, stopping_on_errors
 from trajcache.workflow.source_plan import SourcePlan
 
@@ -38,7 +37,7 @@ class RobotwinPlan(SourcePlan):
         if self._is_undecided(manifest):
             with stopping_on_errors():
                 target = self._target(wildcards.task, wildcards.episodes)
-                if self._planner.request(WithLeftovers(target, manifest.parent), manifest):
+                if self._planner.request(target, manifest):
                     self._planner.expect(self._config.robotwin_dir, *_estimate(target))
                 self._input_bytes[_name(wildcards)] = sum(recording.size for recording in target.recordings)
         return str(manifest)
