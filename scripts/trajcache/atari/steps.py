@@ -41,7 +41,7 @@ def play(target: Target, settings: AtariConfig) -> None:
         cause = str(error)
     raise TrajcacheError(
         f"{python} cannot play the sample: {cause}. It needs TensorFlow and ale-py: pip install "
-        "'trajcache[atari-sample]', or run Snakemake with --sdm conda, or set atari.sample_python (--python)."
+        "'.[atari-sample]', or run Snakemake with --sdm conda, or set atari.sample_python (--python)."
     )
 
 

@@ -36,7 +36,7 @@ def _lerobot_package() -> str:
     cause = min(causes, key=lambda error: str(getattr(error, "name", "")).startswith("lerobot"))
     raise TrajcacheError(
         f"{sys.executable} cannot import lerobot ({_described(cause)}). Name your training environment's Python "
-        "(--python, or probe.python), install trajcache[lerobot], or run Snakemake with --sdm conda."
+        "(--python, or probe.python), pip install '.[lerobot]' in the clone, or run Snakemake with --sdm conda."
     )
 
 
