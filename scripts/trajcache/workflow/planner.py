@@ -2,9 +2,11 @@
 
 import atexit
 import contextlib
+import gc
 import os
 import shutil
 import sys
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -45,6 +47,8 @@ class Requested(Protocol):
 
 class Planner:
     def __init__(self, workflow: Any, values: Mapping[str, Any]) -> None:
+        # Collecting among Snakemake's modules, while planning and at exit, costs half a second and frees nothing.
+        gc.freeze()
         self._workflow = workflow
         self._requested: list[Requested] = []
         self._said: set[str] = set()
@@ -138,3 +142,7 @@ class Planner:
             for target in self._requested:
                 state = "Ready" if target.is_current() else "Not up to date (run again to build it)"
                 logger.info(f"{state}: {target.cache}")
+        # The scheduler leaves a timer for its rate limit, which would hold up the exit for a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer) and "JobScheduler" in repr(thread.function):
+                thread.cancel()
