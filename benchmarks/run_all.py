@@ -26,12 +26,12 @@ GROUPS = {
         "ogbench_assembly.py",
     ],
     "atari": [
-        "atari_conversion.py",
+        "atari_conversion.py --games Pong Seaquest MsPacman",
         "atari_conversion.py --games Pong --transitions 500000 --interfaces command",
         "atari_planning.py",
     ],
-    "robotwin": ["robotwin_zarr.py --video {video}"],
-    "lerobot": ["lerobot_audit.py {lerobot}", "lerobot_faults.py {lerobot}", "lerobot_memory.py"],
+    "robotwin": ["robotwin_zarr.py --episodes 25 --video {video}"],
+    "lerobot": ["lerobot_audit.py {lerobot} --repeats 15 --runs 1", "lerobot_faults.py {lerobot}", "lerobot_memory.py"],
     "convert": ["convert_lerobot.py --video {video}"],
     "load": ["load_batches.py"],
     "gpu": [
