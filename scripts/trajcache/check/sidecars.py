@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trajcache.errors import TrajcacheError
+from trajcache.store.paths import user_path
 from trajcache.store.provenance import read_sidecar
 
 PathLike = str | os.PathLike[str]
@@ -38,7 +39,7 @@ class Sidecar:
 
 def sidecars_at(typed: PathLike) -> list[Path]:
     """The sidecar of the cache that a path belongs to, or those of all the caches under a folder."""
-    path = Path(os.path.expanduser(typed))  # noqa: PTH111
+    path = user_path(typed)
     if path.name.endswith(_ENDING):
         return [path]
     if sidecar := _beside(path) or _beside(Path(os.path.realpath(path))):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from trajcache.errors import TrajcacheError
+from trajcache.store.paths import user_path
 from trajcache.store.provenance import Cache, Recipe
 from trajcache.workers import usable_cores
 
@@ -36,11 +37,6 @@ class Conversion(Protocol):
         """`manifest` is as in `Cache.publish`."""
 
     def input_bytes(self) -> int: ...
-
-
-def user_path(typed: PathLike) -> Path:
-    # Path.expanduser raises for an unknown user; a shell leaves such a name as it is.
-    return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
 def folder_cache(folder: PathLike) -> Cache:

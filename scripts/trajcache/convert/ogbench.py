@@ -15,6 +15,7 @@ from trajcache.convert.conversion import LEROBOT_FORMAT, LEROBOT_SUFFIX, PathLik
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.targets import stamp
 from trajcache.ogbench.names import Variant, array_cache
+from trajcache.store.paths import user_path
 from trajcache.store.provenance import Cache, Recipe
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def ogbench_to_lerobot(
     other options are the config's `convert.ogbench` keys. The default codec keeps every pixel.
     """
     config = load_config({"convert": {"ogbench": {"codec": codec, "fps": fps, "prompt": prompt}}})
-    file = conversion.user_path(path).absolute()
+    file = user_path(path).absolute()
     stem, folder = re.sub(r"(_frames\.npy|_goals\.npy|_meta\.npz)$", "", file.name), file.parent
     if stem == file.name:
         raise TrajcacheError(f"{os.fspath(path)!r}: is no file of a pixel cache. {_WHICH_FILE}")

@@ -14,6 +14,7 @@ from trajcache.config.fields import SNAKEMAKE_SYNTAX
 from trajcache.config.lerobot import LerobotDataset
 from trajcache.errors import TrajcacheError
 from trajcache.lerobot.info import require_dataset
+from trajcache.store.paths import user_path
 from trajcache.store.provenance import Cache, Recipe
 
 PathLike = str | os.PathLike[str]
@@ -156,7 +157,7 @@ def config_of(path: PathLike, cache_dir: PathLike | None, **settings: Any) -> tu
 
 
 def _output(out: PathLike) -> Path:
-    path = Path(os.path.expanduser(out))  # noqa: PTH111
+    path = user_path(out)
     if not path.name or os.fspath(out).endswith(os.sep) or path.is_dir():
         raise TrajcacheError(f"{os.fspath(out)!r}: the output must be a file, not a folder.")
     return path

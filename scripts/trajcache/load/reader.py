@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from trajcache.errors import TrajcacheError
 from trajcache.load.epoch import Epoch, Rows
+from trajcache.store.paths import user_path
 
 Batch = dict[str, NDArray[Any]]
 PathLike = str | os.PathLike[str]
@@ -76,7 +77,7 @@ def chosen_keys(keys: Sequence[str], known: Collection[str], owner: object) -> t
 
 def existing(path: PathLike) -> Path:
     """Absolute, because a worker may start after the working directory has changed."""
-    found = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+    found = user_path(path).absolute()
     if not found.exists():
         raise TrajcacheError(f"{found}: does not exist. Correct the path, or build the cache first.")
     return found

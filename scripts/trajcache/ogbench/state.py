@@ -15,6 +15,7 @@ from trajcache.ogbench.start import needs_building
 from trajcache.ogbench.targets import Target, state_target
 from trajcache.store.arrays import open_table
 from trajcache.store.disk import require_space
+from trajcache.store.paths import user_path
 
 _HEADER_BYTES = 4096
 
@@ -61,8 +62,7 @@ def write_states(target: Target, manifest: Path | None = None) -> None:
 def _npz_path(typed: str) -> Path:
     if not typed or typed.endswith(os.sep):
         raise TrajcacheError(f"{typed!r}: the output must be a file, such as {typed}states.npz.")
-    # Path.expanduser raises for an unknown user; a shell leaves such a name as it is.
-    return Path(os.path.expanduser(typed.removesuffix(".npz") + ".npz"))  # noqa: PTH111
+    return user_path(typed.removesuffix(".npz") + ".npz")
 
 
 def _rows(target: Target, fingerprint: Fingerprint) -> Iterator[Episode]:

@@ -10,6 +10,7 @@ from trajcache.check.sidecars import PathLike, sidecars_at
 from trajcache.config import Config
 from trajcache.errors import TrajcacheError
 from trajcache.store.hashes import hash_lines
+from trajcache.store.paths import user_path
 from trajcache.store.provenance import Cache, Recipe
 
 # Raise this when a change to the code changes what the page shows: it is then made again.
@@ -24,7 +25,7 @@ _NOT_SHOWN = tuple(kind + ending for kind in (".html", ".ok") for ending in ("",
 
 
 def page_cache(config: Config, out: PathLike | None = None) -> Cache:
-    page = config.cache_dir / "report.html" if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
+    page = config.cache_dir / "report.html" if out is None else user_path(out)
     if page.suffix != ".html":
         raise TrajcacheError(f"{os.fspath(out or page)!r}: the page's name must end in .html, as in cache/report.html.")
     return Cache((page,), page.with_name(page.name + SIDECAR_ENDING))

@@ -9,6 +9,7 @@ from trajcache.config import load_config
 from trajcache.errors import TrajcacheError
 from trajcache.progress import Progress
 from trajcache.robotwin.targets import MAX_THREADS, Target, store_cache, store_path
+from trajcache.store.paths import user_path
 from trajcache.workers import usable_cores
 
 logger = logging.getLogger(__name__)
@@ -72,8 +73,7 @@ def write_store(target: Target, threads: int, manifest: Path | None = None) -> N
 
 
 def _zarr_path(typed: str) -> Path:
-    # Path.expanduser raises for an unknown user; a shell leaves such a name as it is.
-    path = Path(os.path.expanduser(typed))  # noqa: PTH111
+    path = user_path(typed)
     if path.suffix != ".zarr":
         raise TrajcacheError(f"{typed!r}: the output's name must end in .zarr. To choose only its folder, use outdir.")
     return path

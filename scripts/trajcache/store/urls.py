@@ -1,9 +1,10 @@
 """A setting that names where published files are: a URL, or a local folder. The planner imports this module."""
 
-import os
 import re
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
+
+from trajcache.store.paths import user_path
 
 
 def local_folder(location: str) -> Path | None:
@@ -12,8 +13,7 @@ def local_folder(location: str) -> Path | None:
         return None
     if location.lower().startswith("file://"):
         return Path(unquote(urlsplit(location).path))
-    # Path.expanduser raises for an unknown user; a shell leaves such a name as it is.
-    return Path(os.path.expanduser(location))  # noqa: PTH111
+    return user_path(location)
 
 
 def url_of(location: str, name: str) -> str:

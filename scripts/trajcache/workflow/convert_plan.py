@@ -66,8 +66,7 @@ class ConvertPlan(SourcePlan):
             array_cache(self._config.ogbench_dir, stem) if is_pixels else audit_cache(self._config.lerobot_dir, stem)
         )
         # Snakemake skips even a forced job whose inputs are ancient.
-        settings = self._workflow.dag_settings
-        may_be_forced = self._planner.decides and (settings.forcetargets or settings.forceall or settings.forcerun)
+        may_be_forced = self._planner.decides and self._planner.may_be_forced
         if may_be_forced or wildcards.conversion in self._outdated or (is_pixels and self._will_render(stem)):
             return list(map(str, cache.files))
         # Neither a newer copy of the same data nor the loss of its audit changes the output.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trajcache.errors import TrajcacheError
 from trajcache.store.atomic import write_once, writing
+from trajcache.store.paths import user_path
 from trajcache.workflow.files import ROOT
 
 _COPIED = ("config/config.yaml", "config/README.md", "profiles/default/profile.yaml", "profiles/slurm/profile.yaml")
@@ -12,7 +13,7 @@ _COPIED = ("config/config.yaml", "config/README.md", "profiles/default/profile.y
 
 def init_folder(folder: str | os.PathLike[str]) -> list[Path]:
     """Write the files that `folder` lacks, and return their paths."""
-    folder = Path(os.path.expanduser(folder))  # noqa: PTH111
+    folder = user_path(folder)
     snakefile = (ROOT / "Snakefile").read_text().replace('"rules/workflow.smk"', "RULES")
     files = {folder / name: (ROOT / name).read_bytes() for name in _COPIED}
     files[folder / "Snakefile"] = f"from trajcache.workflow.files import RULES\n\n\n{snakefile}".encode()

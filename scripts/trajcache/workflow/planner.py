@@ -66,6 +66,11 @@ class Planner:
         if self._is_dry_run:  # Snakemake calls no handler in a dry run.
             atexit.register(lambda: print(*self._preview.lines(), sep="\n", file=sys.stderr))
 
+    @property
+    def may_be_forced(self) -> bool:
+        settings = self._workflow.dag_settings
+        return bool(settings.forcetargets or settings.forceall or settings.forcerun)
+
     def command(self, module: str) -> list[str]:
         return launch.command(module, "python" if self.uses_conda else None)
 
@@ -97,15 +102,13 @@ class Planner:
         """
         self._requested.append(target)
         is_current = target.is_current(read_only=self._is_dry_run)
-        settings = self._workflow.dag_settings
-        may_be_forced = bool(settings.forcetargets or settings.forceall or settings.forcerun)
-        if not is_current or self._may_resume_wrongly(target.cache, first_output.parent, may_be_forced):
+        if not is_current or self._may_resume_wrongly(target.cache, first_output.parent):
             self._workflow.dag.forcefiles.add(str(first_output))
-        elif not may_be_forced:
+        elif not self.may_be_forced:
             self.say(f"Up to date: {target.cache}")
         return not is_current
 
-    def _may_resume_wrongly(self, current: Cache, intermediates: Path, may_be_forced: bool) -> bool:
+    def _may_resume_wrongly(self, current: Cache, intermediates: Path) -> bool:
         """Snakemake would go on from what an interrupted run left, though that may have had other settings or data."""
         if WORK_FOLDER.resolve() not in intermediates.resolve().parents:
             return False
@@ -113,7 +116,7 @@ class Planner:
             current.discard(intermediates / "manifest.json")
             shutil.rmtree(intermediates, ignore_errors=True)
         built = min(path.stat().st_mtime for path in current.files)
-        return any(may_be_forced or path.stat().st_mtime > built for path in intermediates.glob("*"))
+        return any(self.may_be_forced or path.stat().st_mtime > built for path in intermediates.glob("*"))
 
     def no_other_run(self, wildcards: Any) -> list[str]:
         """An input function that has no files to give, and stops the plan if anything else may be building here."""
